@@ -84,7 +84,8 @@ def split_at_returns(block: Block) -> Block:
 
 
 def texts(block: Block) -> list[str]:
-    return block.data.decode("utf-8", "replace").split("\n")[:-1]
+    # Decoded whole, one wide character would make all of it several times as slow to decode and split.
+    return [line.decode("utf-8", "replace") for line in block.data.split(b"\n")[:-1]]
 
 
 def numbered(block: Block) -> list[Numbered]:
@@ -136,7 +137,9 @@ class _NumbersAcrossReturns(Sequence[int]):
     def __getitem__(self, index: int | slice) -> int | list[int]:
         if isinstance(index, slice):
             return [self[position] for position in range(len(self))[index]]
-        index = range(len(self))[index]
-        index -= bisect_left(self._ended_by_return, index)
+        ended = self._ended_by_return
+        if not 0 <= index < ended[-1]:
+            index = range(ended[-1])[index]
+        index -= bisect_left(ended, index)
         numbers = self._unsplit.line_numbers
         return self._unsplit.first_line + index if numbers is None else numbers[index]

@@ -4,7 +4,7 @@ Every log has a longest line, so a width counts only when the seams at that widt
 """
 
 from bisect import bisect
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -99,21 +99,22 @@ class _Text:
     def __init__(self, lines: Sequence[str], box_width: int | None) -> None:
         self.lines = lines
         # A terminal pads short lines with spaces. One space can be the last character of a full line.
-        self.lengths = [len(line.rstrip(" ")) if line[-2:] == "  " else len(line) for line in lines]
+        self.lengths = [len(line.rstrip(" ") if line.endswith("  ") else line) for line in lines]
         self.seams = Seams(lines)
         self.box_width = box_width
 
     def wrapped_stretches(self) -> Iterator[tuple[Wrap, range]]:
         """Tries each width, widest first, on the stretches between longer lines."""
-        by_length = defaultdict(list)
+        is_paste = len(self.lines) <= _PASTE_LINES
+        widths = sorted((length for length in set(self.lengths) if length >= _NARROWEST), reverse=True)
+        by_length: dict[int, list[int]] = {width: [] for width in widths[: None if is_paste else _WIDTHS_TRIED]}
         for index, length in enumerate(self.lengths):
-            by_length[length].append(index)
-        widths = sorted((length for length in by_length if length >= _NARROWEST), reverse=True)
+            if length in by_length:
+                by_length[length].append(index)
         longer = [-1, len(self.lines)]
         settled: set[int] = set()
         only_prose_is_longer = True
-        is_paste = len(self.lines) <= _PASTE_LINES
-        for tried, width in enumerate(widths if is_paste else widths[:_WIDTHS_TRIED]):
+        for tried, width in enumerate(by_length):
             full = [index for index in by_length[width] if index not in settled]
             is_prose = only_prose_is_longer and all(self.seams.is_prose(self.lines[i]) for i in full)
             is_candidate = width <= _WIDEST and not (is_prose and tried)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from kb.engine.reasoning.comparison import camps, minority, mismatch
 from kb.engine.reasoning.job import Blame, Job, Lead, ranks_of, whole_number
 from kb.engine.reasoning.phrases import name_ranks, quotable, sentence
-from kb.engine.reasoning.tracebacks import frames
+from kb.engine.reasoning.tracebacks import passes_through
 from kb.engine.scanning.hits import Hit
 
 _GROUP = re.compile(r"\[PG (?:ID \d+ PG GUID )?(\w+)")
@@ -167,7 +167,7 @@ def _timeouts_of_rank_zeros_store(job: Job) -> list[Hit]:
     in_a_rank = {
         hit.order
         for hit in job.found("exception")
-        if any(frame.function == "init_process_group" for frame in frames(hit.before))
+        if passes_through(hit, "init_process_group")
     }
     return [hit for hit in job.found("clients-joined") if hit.order in in_a_rank]
 

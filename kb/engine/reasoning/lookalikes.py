@@ -3,7 +3,7 @@
 import re
 
 from kb.engine.reasoning.job import Job
-from kb.engine.reasoning.tracebacks import frames
+from kb.engine.reasoning.tracebacks import frames, passes_through
 
 _CUDA_FAILURE = re.compile(r"(?:Cuda|CUDA|HIP) failure")
 _ENVIRON_FRAME = re.compile(r"(?:^|[/\\])os\.py$|<frozen os>")
@@ -92,7 +92,7 @@ def _waits_at_exit(job: Job) -> list[tuple[str, int]]:
     return [
         ("ranks-missing", hit.order)
         for hit in job.found("exception")
-        if any(frame.function == "_exit_barrier" for frame in frames(hit.before))
+        if passes_through(hit, "_exit_barrier")
         or any("waiting on exit barrier" in line.text for line in hit.before[-6:])
     ]
 

@@ -13,7 +13,7 @@ _EXCEPTION = re.compile(
 )
 _FRAME = re.compile(
     r"""File "?(?P<path>[^",]+?)"?(?:, line |:)(?P<line>\d+)(?:, in (?P<function>\S+))?"""
-    r"|(?P<boxed_path>\S+\.py):(?P<boxed_line>\d+) in (?P<boxed_function>\S+)"
+    r"|(?<!\S)(?P<boxed_path>\S+\.py):(?P<boxed_line>\d+) in (?P<boxed_function>\S+)"
 )
 _LIBRARY = re.compile(r"(?:site|dist)-packages|/lib/python\d|^<")
 _DOUBLED = re.compile(r"(?:Error|Exception)[A-Z]\w{1,40}Error\b")
@@ -98,6 +98,11 @@ def frames(lines: tuple[Line, ...]) -> list[Frame]:
     ]
 
 
+def passes_through(hit: Hit, function: str) -> bool:
+    is_named = any(function in line.text for line in hit.before)
+    return is_named and any(frame.function == function for frame in frames(hit.before))
+
+
 def opening(hit: Hit) -> tuple[Line, ...]:
     """The "Traceback" line above an exception, and the kept line before it."""
     start = _start(hit.before)
@@ -115,4 +120,4 @@ def ends_a_traceback(hit: Hit) -> bool:
 
 
 def _start(lines: tuple[Line, ...]) -> int | None:
-    return max((index for index, line in enumerate(lines) if "Traceback" in line.text), default=None)
+    return next((at for at in reversed(range(len(lines))) if "Traceback" in lines[at].text), None)

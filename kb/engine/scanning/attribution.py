@@ -10,37 +10,75 @@ SERVICE_PREFIX = (
     r"(?:\d{4}-\d\d-\d\dT[\d:.]{8,20}(?:Z|[+-][\d:]{4,5}) "
     r"|[A-Z][a-z]{2} [ \d]\d [\d:]{8} \S{1,80} \S{1,80}\[\d{1,9}\]: |[\w.-]{1,80} +\| )?"
 )
+
+
+class _Field:
+    """The ways in which a line can give one value, each under a word that it holds.
+
+    `re` would try every way at every character. Without any of the words, only `at_start` can match.
+    """
+
+    def __init__(self, ways: dict[str, str], at_start: str = "") -> None:
+        self._words = tuple(ways)
+        self._pattern = re.compile("|".join(filter(None, (*ways.values(), at_start and f"^(?:{at_start})"))))
+        self._has_start = bool(at_start)
+
+    def text(self, line: str) -> str | None:
+        if any(map(line.__contains__, self._words)):
+            found = self._pattern.search(line)
+        else:
+            found = self._pattern.match(line) if self._has_start else None
+        return found[found.lastindex] if found and found.lastindex else None
+
+    def number(self, line: str) -> int | None:
+        digits = self.text(line)
+        return None if digits is None else int(digits)
+
+
 _TORCH_RANK = re.compile(rf"\[rank{_N}\]")
 _TORCH_LOG_LINE = re.compile(rf"\[rank{_N}\]:\[[IWEF]\d")
-_OTHER_RANK = re.compile(
-    rf"\[(?:rank|RANK)[: =_-]+{_N}[\]/,]"
-    rf"|\[\d+,{_N}\]<std(?:out|err)>"
-    rf"|^\[{_N}\]<std(?:out|err)>"
-    rf"|\(\w*Worker\w* rank={_N}[ )]"
-    rf"|rankdoctor-probe rank={_N}/"
-    rf"|\[PG (?:ID )?0(?: PG GUID [^ ]+| \(default_pg\))? Rank {_N}\]"
-    rf"|process rank {_N} with PID"
-    # Tensor-parallel ranks are global ones unless a pipeline or replica number stands beside them.
-    rf"|\(Worker_TP{_N}(?:_EP\d+)? pid="
-    rf"|\d\d(?: DP\d+)? TP{_N}(?: EP\d+)?\]"
+_OTHER_RANK = _Field(
+    {
+        "[rank": rf"\[rank[: =_-]+{_N}[\]/,]",
+        "[RANK": rf"\[RANK[: =_-]+{_N}[\]/,]",
+        "]<std": rf"\[\d+,{_N}\]<std(?:out|err)>|^\[{_N}\]<std(?:out|err)>",
+        " rank=": rf"\(\w*Worker\w* rank={_N}[ )]|rankdoctor-probe rank={_N}/",
+        "[PG ": rf"\[PG (?:ID )?0(?: PG GUID [^ ]+| \(default_pg\))? Rank {_N}\]",
+        "process rank ": rf"process rank {_N} with PID",
+        # Tensor-parallel ranks are global ones unless a pipeline or replica number stands beside them.
+        "TP": rf"\(Worker_TP{_N}(?:_EP\d+)? pid=|\d\d(?: DP\d+)? TP{_N}(?: EP\d+)?\]",
+    }
 )
-_WATCHDOG_RANK = re.compile(rf"\[Rank {_N}\]|Error: Rank {_N}: ")
+_WATCHDOG_RANK = _Field({"Rank ": rf"\[Rank {_N}\]|Error: Rank {_N}: "})
 _TORCHRUN_LABEL = re.compile(rf"\[default{_N}\]:")
-_LOCAL_RANK = re.compile(
-    rf"\) local_rank: {_N}|[Pp]rocess {_N} terminated with |Worker proc VllmWorker-{_N} died"
+_LOCAL_RANK = _Field(
+    {
+        "local_rank: ": rf"\) local_rank: {_N}",
+        " terminated with ": rf"[Pp]rocess {_N} terminated with ",
+        "VllmWorker-": rf"Worker proc VllmWorker-{_N} died",
+    }
 )
 _HOST_AND_LOCAL_RANK = re.compile(r"\[([A-Za-z][\w.-]{0,62}):(\d{1,2})\]:")
 _NCCL_PROCESS = re.compile(r"(?<![\w.-])([\w.-]{1,80}):(\d{1,9}):\d+ \[\d+\] ")
-_HOST = re.compile(
-    r"rankdoctor-probe \S+ host=(\S{1,80})"
-    r"|pid=\d+, ip=([\d.]{7,15})\)"
-    r"|srun: error: ([\w.-]{1,80}): tasks? "
-    r"|with PID \d+ on node ([\w.-]{1,80}) exited"
-    rf"|^{SERVICE_PREFIX}"
-    r"(?!(?:mlx|eth|ib|cuda|python)[\d_.]+: )([a-z][\w.-]{0,62}\d|\d+\.\d+\.\d+\.\d+): "
+_NCCL_DEVICE = re.compile(r" \[\d+\] ")
+_HOST = _Field(
+    {
+        "rankdoctor-probe ": r"rankdoctor-probe \S+ host=(\S{1,80})",
+        ", ip=": r"pid=\d+, ip=([\d.]{7,15})\)",
+        "srun: error: ": r"srun: error: ([\w.-]{1,80}): tasks? ",
+        "with PID ": r"with PID \d+ on node ([\w.-]{1,80}) exited",
+    },
+    at_start=SERVICE_PREFIX
+    + r"(?!(?:mlx|eth|ib|cuda|python)[\d_.]+: )([a-z][\w.-]{0,62}\d|\d+\.\d+\.\d+\.\d+): ",
 )
-_PID = re.compile(r"\(pid: (\d{1,9})\)|received by PID (\d{1,9})|[( ]pid=(\d{1,9})[,)]")
-_TASK = re.compile(rf"^{SERVICE_PREFIX} {{0,4}}{_N}: |srun: error: \S+: task {_N}: ")
+_PID = _Field(
+    {
+        "(pid: ": r"\(pid: (\d{1,9})\)",
+        "by PID ": r"received by PID (\d{1,9})",
+        "pid=": r"[( ]pid=(\d{1,9})[,)]",
+    }
+)
+_TASK = _Field({"srun: error: ": rf"srun: error: \S+: task {_N}: "}, at_start=rf"{SERVICE_PREFIX} {{0,4}}{_N}: ")
 
 _PATH_ATTEMPT = re.compile(r"(?:^|/)attempt_(\d{1,4})/(\d{1,3})/")
 _PATH_RANK = re.compile(rf"(?<![a-z])(local[_-]?|node[_-]?)?rank[_.=-]?{_N}(?!\d)", re.I)
@@ -57,28 +95,31 @@ def line_origin(text: str, start: int, file: Origin) -> Origin:
         return Origin(int(torch[1]), file.local_rank, file.host, file.pid)
     text = text[: start + 200]
     prefixes = _TORCH_RANK.findall(text, 0, start + 12)
-    rank = int(prefixes[-1]) if prefixes else _number(_OTHER_RANK, text)
-    local_rank, pid, host = _number(_LOCAL_RANK, text), _number(_PID, text), _group(_HOST, text)
+    rank = int(prefixes[-1]) if prefixes else _OTHER_RANK.number(text)
+    local_rank, pid, host = _LOCAL_RANK.number(text), _PID.number(text), _HOST.text(text)
     if labels := _TORCHRUN_LABEL.findall(text, 0, start + 16):
         local_rank = int(labels[-1])
     if labelled := _HOST_AND_LOCAL_RANK.search(text, 0, start + 1):
         host, local_rank = labelled[1], int(labelled[2])
-    if processes := _NCCL_PROCESS.findall(text, 0, start + 1) or _NCCL_PROCESS.findall(text)[:1]:
+    if _NCCL_DEVICE.search(text) and (
+        processes := _NCCL_PROCESS.findall(text, 0, start + 1) or _NCCL_PROCESS.findall(text)[:1]
+    ):
         host, pid = processes[-1][0], int(processes[-1][1])
     return Origin(
         rank=rank,
         local_rank=file.local_rank if local_rank is None else local_rank,
         host=host or file.host,
         pid=pid or file.pid,
-        task=_number(_TASK, text),
-        label=_number(_WATCHDOG_RANK, text) if rank is None else None,
+        task=_TASK.number(text),
+        label=_WATCHDOG_RANK.number(text) if rank is None else None,
     )
 
 
 def file_seen(name: str) -> FileSeen:
     """What a file's path says of its writer, and of the attempt that it belongs to."""
     path = name.replace("\\", "/")
-    origin = Origin(host=_group(_PATH_HOST, path))
+    host = _PATH_HOST.search(path)
+    origin = Origin(host=host[1] if host else None)
     attempt = rank = None
     if folder := _PATH_ATTEMPT.search(path):
         origin, attempt = origin._replace(local_rank=int(folder[2])), int(folder[1])
@@ -89,13 +130,3 @@ def file_seen(name: str) -> FileSeen:
     elif process := _PATH_PROCESS.search(path.rpartition("/")[2]):
         origin = Origin(host=process[1], pid=int(process[2]))
     return FileSeen(name, origin, attempt, rank)
-
-
-def _group(pattern: re.Pattern[str], text: str) -> str | None:
-    found = pattern.search(text)
-    return found[found.lastindex] if found and found.lastindex else None
-
-
-def _number(pattern: re.Pattern[str], text: str) -> int | None:
-    digits = _group(pattern, text)
-    return None if digits is None else int(digits)

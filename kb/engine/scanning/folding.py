@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kb.engine.scanning.database import Pattern
+from kb.engine.scanning.line_matching import LineMatcher
 
 _ROUTINE = ("stage:", "interface", "transport", "nccl-version")
 _KEPT_REGARDLESS, _KEPT_OF_A_SMALL_JOB = 8, 32
@@ -25,8 +26,7 @@ class LineSort:
     """The lines that match one particular set of patterns."""
 
     def __init__(self, patterns: list[Pattern]) -> None:
-        # A line that a page explains need not be searched for anything suspicious.
-        self.patterns = sorted(patterns, key=lambda each: each.kind == "suspicious")
+        self.matcher = LineMatcher(patterns)
         self.may_end_attempt = any(each.marker and each.marker.may_end_attempt for each in patterns)
         # Kinds that a quotation of source code can imitate.
         self.messages = {
@@ -42,7 +42,8 @@ class LineSort:
         self._is_start_up = self.is_stage and all(
             each.kind.startswith((*_ROUTINE, "member")) for each in patterns
         )
-        self.facts = [each for each in patterns if not each.kind.startswith("stage:")]
+        facts = [each for each in patterns if self._is_start_up and not each.kind.startswith("stage:")]
+        self.facts = LineMatcher(facts) if facts else None
         self._said: set[tuple[bytes, bytes]] = set()
         self.folds: dict[bytes, Fold] = {}
         self.kept_in_segment = 0

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable
 
-from kb.engine.patterns import compiled
 from kb.engine.reading.model import Dump, LogFile, Note
 from kb.engine.scanning.attribution import file_seen
 from kb.engine.scanning.census import Census
+from kb.engine.scanning.context import add_context, is_source_code
 from kb.engine.scanning.database import PatternSet
 from kb.engine.scanning.folding import Fold, LineSort
 from kb.engine.scanning.hits import Hit, Observations
-from kb.engine.scanning.line_matching import add_context, is_source_code, match_line
+from kb.engine.scanning.last_lines import LastLines
 from kb.engine.scanning.sieve import Sieve
-from kb.engine.scanning.start_up import Held, StartUp
+from kb.engine.scanning.start_up import StartUp
 from kb.engine.scanning.window import Window, windows
 
 # Lines are repeats when one process prints them and they differ only in their numbers.
@@ -23,7 +23,6 @@ _KEPT_IN_ALL = 200_000
 _SHOWN_IN_CONTEXT, _STAGES_SHOWN_IN_CONTEXT = 32, 8
 _MOST_SEGMENTS = 512
 _TAIL_LINES = 12
-_LONGEST_REACH = 32 * 1024
 
 
 def scan(items: Iterable[LogFile | Dump | Note], patterns: PatternSet) -> Observations:
@@ -50,15 +49,12 @@ class _Scanner:
         self.census = Census()
         self._sieve = Sieve(patterns)
         self._patterns = patterns.patterns
-        markers = [(index, pattern.marker) for index, pattern in enumerate(self._patterns) if pattern.marker]
-        self._last_only = {index for index, marker in markers if marker.last_only}
         self._order = 0
         self._segments = 0
         self._sorts: dict[tuple[int, ...], LineSort] = {}
         # A stage that another process of its host has reported matters only as the last that this one reached.
         self._last_stage: dict[bytes, tuple[LineSort, tuple[int, int, bytes]]] = {}
-        self._latest: dict[int, Window] = {}
-        self._segment_start = 0
+        self._last_lines = LastLines(self._patterns)
         self._start_up = StartUp()
 
     def scan_file(self, log: LogFile) -> None:
@@ -77,41 +73,35 @@ class _Scanner:
             self._keep_tail(window)
 
     def _scan_block(self, window: Window) -> None:
-        data, last_only = window.block.data, self._last_only
-        ids: list[int] = []
+        data, last_only = window.block.data, self._last_lines.ids
+        matches = self._sieve.scan(data)
+        self._last_lines.note(window, matches)
+        ids: tuple[int, ...] = ()
         start = end = -2
-        common: list[int] = []
-        for offset, index in self._sieve.scan(data):
+        for offset, index in matches:
             if index in last_only:
-                common.append(index)
                 continue
             if offset > end + 1:
                 if ids:
-                    self._matched(window, start, end, tuple(ids), common)
+                    self._matched(window, start, end, ids)
                 start, end = data.rfind(b"\n", 0, offset - 1) + 1, data.find(b"\n", offset - 1)
-                ids = [index]
+                ids = (index,)
             elif index not in ids:
-                ids.append(index)
+                ids += (index,)
         if ids:
-            self._matched(window, start, end, tuple(ids), common)
-        self._latest.update(dict.fromkeys(common, window))
+            self._matched(window, start, end, ids)
 
-    def _matched(self, window: Window, start: int, end: int, ids: tuple[int, ...], common: list[int]) -> None:
+    def _matched(self, window: Window, start: int, end: int, ids: tuple[int, ...]) -> None:
         sort = self._sorts.get(ids) or self._sorts.setdefault(ids, LineSort([self._patterns[i] for i in ids]))
         if sort.is_stage:
-            self._start_up.last_stage = order = window.order + start
+            self._start_up.last_stage = window.order + start
             if sort.can_wait:
-                if self._start_up.is_too_long(order):
-                    self._take_held_lines()
-                self._start_up.held.append(Held(window, start, end, sort))
+                for held in self._start_up.hold((window, start, end, sort)):
+                    self._take(*held)
                 return
-        self._take(window, start, end, sort, common)
+        self._take(window, start, end, sort)
 
-    def _take_held_lines(self) -> None:
-        for held in self._start_up.release():
-            self._take(*held, [])
-
-    def _take(self, window: Window, start: int, end: int, sort: LineSort, common: list[int]) -> None:
+    def _take(self, window: Window, start: int, end: int, sort: LineSort) -> None:
         line = window.block.data[start:end]
         if named := _PROCESS.search(line, 0, 200):
             process = line[line.rfind(b" ", 0, named.start()) + 1 : named.end()]
@@ -131,7 +121,7 @@ class _Scanner:
                 fold.is_code = not self._keep(window, start, line, sort)
                 if sort.may_end_attempt and self._segments < _MOST_SEGMENTS:
                     self._segments += 1
-                    self._end_segment(window.order + end, dict.fromkeys(common, window))
+                    self._end_segment(window.order + end)
                 return
             fold = sort.folds.get(b"") or sort.folds.setdefault(b"", Fold(_KEPT_OF_A_REPEAT))
         fold.count += 1
@@ -140,10 +130,12 @@ class _Scanner:
     def _keep(self, window: Window, start: int, line: bytes, sort: LineSort) -> bool:
         """False if the line is only source code, whose repeats must not count either."""
         order, number = window.order + start, window.number(start)
-        hits = match_line(window.file, order, number, line, sort.patterns, self._file.origin)
+        hits = sort.matcher.hits(window.file, order, number, line, self._file.origin)
         is_code = False
-        if sort.messages and (message := next((hit for hit in hits if hit.kind in sort.messages), None)):
-            is_code = is_source_code(message.text, window, start)
+        for hit in hits:
+            if hit.kind in sort.messages:
+                is_code = is_source_code(hit.text, window, start)
+                break
         if is_code:
             hits = [hit for hit in hits if hit.kind not in sort.messages]
         shown = _STAGES_SHOWN_IN_CONTEXT if sort.is_stage else _SHOWN_IN_CONTEXT
@@ -154,43 +146,23 @@ class _Scanner:
         self.seen.hits += hits
         return not is_code
 
-    def _end_segment(self, end: int, in_this_block: dict[int, Window] | None = None) -> None:
-        known = len(self.seen.hits)
-        for index, window in {**self._latest, **(in_this_block or {})}.items():
-            self._keep_last(index, window, end)
-        if self._start_up.is_over(self.seen.hits[known:]):
+    def _end_segment(self, end: int) -> None:
+        last_lines = list(self._last_lines.end_segment(end, self._file.origin))
+        self.seen.hits += last_lines
+        if self._start_up.is_over(last_lines):
             self.seen.hits += self._start_up.release_facts(self._file.origin)
-        self._take_held_lines()
+        for held in self._start_up.release():
+            self._take(*held)
         for sort, last in self._last_stage.values():
-            self.seen.hits += match_line(self._file.name, *last, sort.patterns, self._file.origin)
+            self.seen.hits += sort.matcher.hits(self._file.name, *last, self._file.origin)
         self._last_stage.clear()
         for sort in self._sorts.values():
             for fold in sort.folds.values():
                 if fold.last and not fold.is_code:
-                    for hit in match_line(self._file.name, *fold.last, sort.patterns, self._file.origin):
+                    for hit in sort.matcher.hits(self._file.name, *fold.last, self._file.origin):
                         hit.repeats = fold.count - _KEPT_OF_A_REPEAT
                         self.seen.hits.append(hit)
             sort.end_segment()
-        self._latest.clear()
-        self._segment_start = end
-
-    def _keep_last(self, index: int, window: Window, end: int) -> None:
-        pattern, data = self._patterns[index], window.block.data
-        floor, stop = max(0, self._segment_start - window.order), min(len(data), end - window.order)
-        # Each match found costs far more than the bytes passed over, so the search widens from the end.
-        expression, reach = compiled("(?m)" + pattern.expression), 256
-        while stop > floor:
-            begin = max(floor, data.rfind(b"\n", 0, max(0, stop - reach)) + 1)
-            reach = min(2 * reach, _LONGEST_REACH)
-            if ends := [found.end() for found in expression.finditer(data[begin:stop])]:
-                start = data.rfind(b"\n", 0, begin + ends[-1] - 1) + 1
-                line = data[start : data.index(b"\n", start)]
-                order, number = window.order + start, window.number(start)
-                for hit in match_line(window.file, order, number, line, [pattern], self._file.origin):
-                    add_context(hit, pattern, window, start)
-                    self.seen.hits.append(hit)
-                return
-            stop = begin
 
     def _keep_tail(self, window: Window) -> None:
         size = len(window.block.data)

@@ -35,7 +35,7 @@ class Sieve:
         # Of a common line only its presence is asked, and the block's last few lines usually answer that.
         tail = data[data.rfind(b"\n", 0, -_TAIL_BYTES) + 1 :]
         common = {index for index in possible if self._is_common_in(index, tail)}
-        matches = [(len(data), index) for index in common]
+        matches = [(0, index) for index in common]
         if possible := possible - common:
             matches += (self._database_for(possible) or self._set).scan(data)
         return sorted(matches)

@@ -1,32 +1,33 @@
 """A large job's start-up lines, left unread until it is known whether the job got past them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from kb.engine.scanning.folding import LineSort
 from kb.engine.scanning.hits import Hit, Origin
-from kb.engine.scanning.line_matching import match_line
 from kb.engine.scanning.window import Window
 
 _MOST_BYTES_HELD = 4 * 2**20
 _SIGNS_OF_RUNNING = ("progress", "collective-launched")
 
-
-class Held(NamedTuple):
-    window: Window
-    start: int
-    end: int
-    sort: LineSort
+# Where a line starts and ends in its window, and its sort.
+Held = tuple[Window, int, int, LineSort]
 
 
 class StartUp:
     def __init__(self) -> None:
-        self.held: list[Held] = []
+        self._held: list[Held] = []
+        self._first_held = 0
         # The order of the last stage line, held or not.
         self.last_stage = -1
 
-    def is_too_long(self, order: int) -> bool:
-        return bool(self.held) and order - self.held[0].window.order - self.held[0].start > _MOST_BYTES_HELD
+    def hold(self, line: Held) -> list[Held]:
+        """Takes the last stage line. Gives back the earlier ones if they have come to pin too much memory."""
+        is_too_long = self.last_stage - self._first_held > _MOST_BYTES_HELD
+        released = self.release() if is_too_long else []
+        if not self._held:
+            self._first_held = self.last_stage
+        self._held.append(line)
+        return released
 
     def is_over(self, latest: list[Hit]) -> bool:
         """A progress bar may be only a download's, which proves nothing of the other ranks."""
@@ -34,7 +35,7 @@ class StartUp:
         return any(hit.order > self.last_stage for hit in steps)
 
     def release(self) -> list[Held]:
-        held, self.held = self.held, []
+        held, self._held = self._held, []
         return held
 
     def release_facts(self, file: Origin) -> Iterator[Hit]:
@@ -47,4 +48,4 @@ class StartUp:
                 if saying not in said:
                     said.add(saying)
                     order, number = window.order + start, window.number(start)
-                    yield from match_line(window.file, order, number, line, sort.facts, file)
+                    yield from sort.facts.hits(window.file, order, number, line, file)

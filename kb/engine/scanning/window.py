@@ -9,6 +9,10 @@ from kb.engine.reading.model import Block
 
 _CONTEXT_BYTES = 32 * 1024
 _LONGEST_CONTEXT_LINE = 400
+_USUAL_LINE_BYTES = 80
+
+# A line's text, its block and its index there. Most are passed over, so their numbers are not looked up.
+Nearby = tuple[str, Block, int]
 
 
 @dataclass(slots=True)
@@ -24,10 +28,12 @@ class Window:
 
     def index(self, start: int) -> int:
         """How many lines of the block precede this offset. Cheap when asked in rising order."""
-        if start < self._counted_to:
+        if start >= self._counted_to:
+            self._counted += self.block.data.count(b"\n", self._counted_to, start)
+        elif 2 * start > self._counted_to:
             self._counted -= self.block.data.count(b"\n", start, self._counted_to)
         else:
-            self._counted += self.block.data.count(b"\n", self._counted_to, start)
+            self._counted = self.block.data.count(b"\n", 0, start)
         self._counted_to = start
         return self._counted
 
@@ -42,39 +48,44 @@ class Window:
         return word in (earlier + self.block.data[:start])[-_CONTEXT_BYTES:]
 
     def lines_before(self, start: int, count: int) -> tuple[Line, ...]:
-        lines: list[Line] = []
+        return self.numbered(self.texts_before(start, count))
+
+    def texts_before(self, start: int, count: int) -> list[Nearby]:
+        """Blank lines are left out."""
+        found: list[Nearby] = []
         budget = _CONTEXT_BYTES
         for block in (self.block, *reversed(self.earlier)):
             data = block.data
             end, index = (start, self.index(start)) if block is self.block else (len(data), data.count(b"\n"))
-            while end > 0 and len(lines) < count and budget > 0:
-                begin = data.rfind(b"\n", 0, end - 1) + 1
-                index -= 1
-                budget -= end - begin
-                self._keep(lines, block, index, data[begin : end - 1])
-                end = begin
-            if len(lines) == count or budget <= 0:
+            while end > 0 and len(found) < count and budget > 0:
+                reach = min(budget, end, _USUAL_LINE_BYTES * (count - len(found)))
+                begin = data.rfind(b"\n", 0, end - reach) + 1
+                lines = data[begin : end - 1].split(b"\n")
+                index -= len(lines)
+                found[:0] = _not_blank(lines, block, index)
+                budget, end = budget - (end - begin), begin
+            if len(found) >= count or budget <= 0:
                 break
-        return tuple(reversed(lines))
+        return found[-count:]
 
     def lines_after(self, start: int, count: int) -> tuple[Line, ...]:
-        lines: list[Line] = []
+        found: list[Nearby] = []
         budget = _CONTEXT_BYTES
         for block in (self.block, *self.later):
             data = block.data
             begin, index = (
                 (data.find(b"\n", start) + 1, self.index(start) + 1) if block is self.block else (0, 0)
             )
-            while begin < len(data) and len(lines) < count and budget > 0:
-                end = data.index(b"\n", begin)
-                budget -= end + 1 - begin
-                self._keep(lines, block, index, data[begin:end])
-                begin, index = end + 1, index + 1
-        return tuple(lines)
+            while begin < len(data) and len(found) < count and budget > 0:
+                reach = min(budget, len(data) - begin, _USUAL_LINE_BYTES * (count - len(found)))
+                end = data.index(b"\n", begin + reach - 1)
+                lines = data[begin:end].split(b"\n")
+                found += _not_blank(lines, block, index)
+                budget, begin, index = budget - (end + 1 - begin), end + 1, index + len(lines)
+        return self.numbered(found[:count])
 
-    def _keep(self, lines: list[Line], block: Block, index: int, raw: bytes) -> None:
-        if text := raw[:_LONGEST_CONTEXT_LINE].decode("utf-8", "replace").rstrip():
-            lines.append(Line(self.file, _number(block, index), text))
+    def numbered(self, nearby: list[Nearby]) -> tuple[Line, ...]:
+        return tuple([Line(self.file, _number(block, index), text) for text, block, index in nearby])
 
 
 def windows(file: str, blocks: Iterator[Block], order: int) -> Iterator[Window]:
@@ -94,6 +105,14 @@ def windows(file: str, blocks: Iterator[Block], order: int) -> Iterator[Window]:
         earlier.append(current)
         while sum(len(block.data) for block in list(earlier)[1:]) >= _CONTEXT_BYTES:
             earlier.popleft()
+
+
+def _not_blank(lines: list[bytes], block: Block, first_index: int) -> list[Nearby]:
+    return [
+        (text, block, index)
+        for index, line in enumerate(lines, first_index)
+        if (text := line[:_LONGEST_CONTEXT_LINE].decode("utf-8", "replace").rstrip())
+    ]
 
 
 def _number(block: Block, index: int) -> int:

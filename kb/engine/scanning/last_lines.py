@@ -1,0 +1,59 @@
+"""Lines so common that only the last of each segment is kept. The scan says only which blocks hold one."""
+
+from collections.abc import Iterator, Sequence
+
+from kb.engine.patterns import compiled
+from kb.engine.scanning.context import add_context
+from kb.engine.scanning.database import Pattern
+from kb.engine.scanning.hits import Hit, Origin
+from kb.engine.scanning.line_matching import LineMatcher
+from kb.engine.scanning.window import Window
+
+_FIRST_REACH = 256
+
+
+class LastLines:
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        self._patterns = patterns
+        self.ids = {index for index, each in enumerate(patterns) if each.marker and each.marker.last_only}
+        # By pattern: the window at hand, with an offset that no match ends before; and the last earlier one.
+        self._current: dict[int, tuple[Window, int]] = {}
+        self._earlier: dict[int, tuple[Window, int]] = {}
+        self._segment_start = 0
+
+    def note(self, window: Window, matches: list[tuple[int, int]]) -> None:
+        self._earlier |= self._current
+        self._current = {index: (window, offset) for offset, index in matches if index in self.ids}
+
+    def end_segment(self, end: int, file: Origin) -> Iterator[Hit]:
+        for index in self._earlier | self._current:
+            pattern = self._patterns[index]
+            for window, offset in filter(None, (self._current.get(index), self._earlier.get(index))):
+                if window.order + offset <= end + 1 and (line := self._last_line(pattern, window, end)):
+                    order, number = window.order + line.start, window.number(line.start)
+                    text = window.block.data[line]
+                    for hit in LineMatcher([pattern]).hits(window.file, order, number, text, file):
+                        add_context(hit, pattern, window, line.start)
+                        yield hit
+                    break
+        self._earlier.clear()
+        self._segment_start = end
+
+    def _last_line(self, pattern: Pattern, window: Window, end: int) -> slice | None:
+        data = window.block.data
+        floor, stop = max(0, self._segment_start - window.order), min(len(data), end - window.order)
+        expression, reach = compiled("(?m)" + pattern.expression), _FIRST_REACH
+        # Each match found costs far more than the bytes passed over. So the search widens from the end
+        # until it meets one, and then halves what lies after it.
+        last = None
+        while stop > floor:
+            middle = max(0, stop - reach) if last is None else (floor + stop) // 2
+            begin = max(floor, data.rfind(b"\n", 0, middle) + 1)
+            reach *= 2
+            if found := expression.search(data[begin:stop]):
+                start = data.rfind(b"\n", 0, begin + found.end() - 1) + 1
+                last = slice(start, data.index(b"\n", start))
+                floor = max(last.stop, begin) + 1
+            else:
+                stop = begin
+        return last
