@@ -7,7 +7,7 @@ from kb.engine.reading.lines import Numbered, block_of, cut_long_lines, numbered
 from kb.engine.reading.model import Block
 from kb.engine.reading.shapes import Shape, shapes_in
 from kb.engine.reading.stream import marking_last
-from kb.engine.reading.wraps import Wrap, find_joins, joined, may_be_wrapped
+from kb.engine.reading.wraps import Wrap, find_joins, is_plainly_unwrapped, joined, may_be_wrapped
 
 _SAMPLE_BYTES = 1 << 12
 _END_SAMPLE_BYTES = 1 << 16
@@ -98,7 +98,7 @@ def _unwrapped(blocks: Iterable[Block]) -> Iterator[Block]:
     held: list[Numbered] = []
     wrap: Wrap | None = None
     for index, (block, is_last) in enumerate(marking_last(blocks)):
-        if not (wrap or (index == 0 and is_last) or _sample_is_wrapped(block.data, index == 0, is_last)):
+        if not (wrap or _is_worth_unwrapping(block.data, index == 0, is_last)):
             yield block
             continue
         # Numbering the lines can wait until there is something to join.
@@ -118,7 +118,9 @@ def _unwrapped(blocks: Iterable[Block]) -> Iterator[Block]:
         yield block_of(joined(lines[:end], {at: glue for at, glue in joins.glue.items() if at < end - 1}))
 
 
-def _sample_is_wrapped(data: bytes, is_first: bool, is_last: bool) -> bool:
+def _is_worth_unwrapping(data: bytes, is_first: bool, is_last: bool) -> bool:
+    if is_first and is_last:
+        return not is_plainly_unwrapped(data)
     size = _END_SAMPLE_BYTES if is_first or is_last else _SAMPLE_BYTES
     sample = data[-size:] if is_last else data[:size]
     return may_be_wrapped(sample.decode("utf-8", "replace").split("\n")[is_last:-1])

@@ -27,7 +27,7 @@ def line_blocks(chunks: Iterable[bytes], first_line: int = 1) -> Iterator[Block]
         if end := chunk.rfind(b"\n") + 1:
             whole, unfinished = cut_long_lines(unfinished + memoryview(chunk)[:end]), b""
         unfinished = cut_long_lines(unfinished + chunk[end:])
-        line_feeds = _line_feeds(whole)
+        line_feeds = line_feeds_in(whole)
         if len(unfinished) > LONGEST_LINE:
             earlier, _, last = unfinished.rstrip(b"\r").rpartition(b"\r")
             unfinished = last + b"\r" * unfinished.endswith(b"\r")
@@ -99,7 +99,7 @@ def block_of(lines: Sequence[Numbered]) -> Block:
     return Block(data, numbers[0] if numbers else 0, numbers)
 
 
-def _line_feeds(data: bytes) -> int:
+def line_feeds_in(data: bytes) -> int:
     # Twice as fast as bytes.count, which does not use memchr.
     return len(data) - len(data.replace(b"\n", b""))
 
@@ -119,7 +119,7 @@ class _NumbersAcrossReturns(Sequence[int]):
         indexes = []
         index = -1
         for stretch in self._unsplit.data.split(b"\r"):
-            index += _line_feeds(stretch) + 1
+            index += line_feeds_in(stretch) + 1
             indexes.append(index)
         # The last entry is the number of lines.
         return indexes

@@ -49,6 +49,15 @@ def is_message(line: str) -> bool:
     return bool(_SURE_START.match(line) or _LIKELY_START.match(line))
 
 
+def is_prose(line: str) -> bool:
+    """Someone's own sentence, which was not wrapped with the log beside it."""
+    sample = line[:300]
+    if is_message(sample):
+        return False
+    spaces = sample.count(" ")
+    return sum(map(str.isalpha, sample)) + spaces > 0.85 * len(sample) and spaces > len(sample) / 9
+
+
 def outline(text: str) -> str:
     """What lines from one print statement have in common."""
     return _DIGITS.sub("0", text)
@@ -132,12 +141,6 @@ class Seams:
         if line.endswith((" ", ",")) or _WORD_THEN_WORD.search(f"{line[-24:]}\n{following[:24]}"):
             return FAIR
         return WEAK if following[0].islower() or line[-1].isalpha() else 0
-
-    def is_prose(self, line: str) -> bool:
-        """Someone's own sentence, which was not wrapped with the log beside it."""
-        sample = line[:300]
-        plain = sum(character.isalpha() or character == " " for character in sample)
-        return not is_message(sample) and plain > 0.85 * len(sample) and sample.count(" ") > len(sample) / 9
 
 
 def _halves(line: str, following: str) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from kb.engine.reading.seams import (
     WEAK,
     Seams,
     is_message,
+    is_prose,
     opening,
     outline,
     surely_starts,
@@ -30,6 +31,8 @@ _MARGINS = frozenset({*range(70, 81), *range(96, 101), *range(116, 121)})
 # Up to this many lines, any stretch may have a width of its own. Beyond, only the whole may.
 _PASTE_LINES = 1500
 _WIDTHS_TRIED = 3
+# How far short of the margin the lines that are weighed in a long text may end.
+_RAGGEDNESS = 12
 _SEAMS_WEIGHED = 60
 
 
@@ -72,6 +75,22 @@ def may_be_wrapped(sample: Sequence[str]) -> bool:
     return not all(surely_starts(sample[index + 1]) for index in longest) and bool(find_joins(sample).glue)
 
 
+def is_plainly_unwrapped(data: bytes) -> bool:
+    """Saves decoding a long block where `find_joins` would find nothing: its longest lines all end for sure."""
+    lines = data.split(b"\n")[:-1]
+    if len(lines) <= _PASTE_LINES:
+        return False
+    sizes = list(map(len, lines))
+    # A line has no more characters than bytes, so this misses none that is near the greatest width.
+    near = len(lines[sizes.index(max(sizes))].decode("utf-8", "replace").rstrip(" ")) - _RAGGEDNESS
+    long = [index for index, size in enumerate(sizes) if size > near]
+    return all(
+        not is_prose(lines[index].decode("utf-8", "replace"))
+        and (index + 1 == len(lines) or surely_starts(lines[index + 1].decode("utf-8", "replace")))
+        for index in long
+    )
+
+
 def find_joins(lines: Sequence[str], earlier: Wrap | None = None, box_width: int | None = None) -> Joins:
     """`earlier` is the wrap that the lines just before these had."""
     text = _Text(lines, box_width)
@@ -107,7 +126,9 @@ class _Text:
         """Tries each width, widest first, on the stretches between longer lines."""
         is_paste = len(self.lines) <= _PASTE_LINES
         widths = sorted((length for length in set(self.lengths) if length >= _NARROWEST), reverse=True)
-        by_length: dict[int, list[int]] = {width: [] for width in widths[: None if is_paste else _WIDTHS_TRIED]}
+        by_length: dict[int, list[int]] = {
+            width: [] for width in widths[: None if is_paste else _WIDTHS_TRIED]
+        }
         for index, length in enumerate(self.lengths):
             if length in by_length:
                 by_length[length].append(index)
@@ -116,8 +137,8 @@ class _Text:
         only_prose_is_longer = True
         for tried, width in enumerate(by_length):
             full = [index for index in by_length[width] if index not in settled]
-            is_prose = only_prose_is_longer and all(self.seams.is_prose(self.lines[i]) for i in full)
-            is_candidate = width <= _WIDEST and not (is_prose and tried)
+            only_prose = only_prose_is_longer and all(is_prose(self.lines[i]) for i in full)
+            is_candidate = width <= _WIDEST and not (only_prose and tried)
             if is_candidate and only_prose_is_longer:
                 if wrap := self._wrap(width, full, range(len(self.lines)), is_whole=True):
                     yield wrap, range(len(self.lines))
@@ -128,7 +149,7 @@ class _Text:
                     if inside[1:] and (wrap := self._wrap(width, inside, stretch, is_whole=False)):
                         settled.update(stretch)
                         yield wrap, stretch
-            only_prose_is_longer = is_prose
+            only_prose_is_longer = only_prose
             longer = sorted(longer + by_length[width])
 
     def joins(self, wrap: Wrap, stretch: range) -> Iterator[tuple[int, str]]:
@@ -176,7 +197,7 @@ class _Text:
     def _worth_weighing(self, stretch: range, width: int) -> Sequence[int]:
         if len(stretch) <= _PASTE_LINES:
             return stretch
-        long = [index for index, length in enumerate(self.lengths) if length > width - 12]
+        long = [index for index, length in enumerate(self.lengths) if length > width - _RAGGEDNESS]
         return _ends(long, _PASTE_LINES)
 
     def _is_ragged(self, wrap: Wrap, near_full: list[int], stretch: range) -> bool:

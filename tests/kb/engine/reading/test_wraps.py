@@ -50,3 +50,10 @@ def test_a_wrapped_log_is_found_among_longer_lines(longer):
 def test_a_wrapped_ending_is_found_after_megabytes_of_short_lines():
     log = "[rank0]: step 1 | loss 2.0\n" * 100_000 + hard_wrapped(OUT_OF_MEMORY, 80)
     assert texts_of(log)[100_000:] == OUT_OF_MEMORY.splitlines()
+
+
+@pytest.mark.parametrize("longest", ["", QUESTION, "100%|" + "█" * 60 + "| 9/9 [00:01<00:00]"])
+def test_a_wrapped_error_is_found_in_the_middle_of_a_long_paste(longest):
+    steps = "[rank0]: step 1 | loss 2.0\n" * 5000
+    texts = texts_of(f"{longest}\n{steps}{hard_wrapped(OUT_OF_MEMORY, 90)}{steps}")
+    assert texts[5000 + bool(longest) : -5000] == OUT_OF_MEMORY.splitlines()
