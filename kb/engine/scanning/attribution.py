@@ -78,7 +78,9 @@ _PID = _Field(
         "pid=": r"[( ]pid=(\d{1,9})[,)]",
     }
 )
-_TASK = _Field({"srun: error: ": rf"srun: error: \S+: task {_N}: "}, at_start=rf"{SERVICE_PREFIX} {{0,4}}{_N}: ")
+_TASK = _Field(
+    {"srun: error: ": rf"srun: error: \S+: task {_N}: "}, at_start=rf"{SERVICE_PREFIX} {{0,4}}{_N}: "
+)
 
 _PATH_ATTEMPT = re.compile(r"(?:^|/)attempt_(\d{1,4})/(\d{1,3})/")
 _PATH_RANK = re.compile(rf"(?<![a-z])(local[_-]?|node[_-]?)?rank[_.=-]?{_N}(?!\d)", re.I)
@@ -89,7 +91,7 @@ _PATH_HOST = re.compile(r"(?:^|/)((?:node|host|worker|gpu|dgx|compute|ip)[\w-]{0
 def line_origin(text: str, start: int, file: Origin) -> Origin:
     """`start` is where the message begins. Where ranks share a line, the nearest prefix before it counts."""
     # Most matched lines are NCCL's own, where all that follows the prefix is about other things.
-    if "NCCL " in text and "[rank" not in text and (process := _NCCL_PROCESS.match(text)):
+    if "[rank" not in text and (process := _NCCL_PROCESS.match(text)) and "NCCL " in text:
         return Origin(None, file.local_rank, process[1], int(process[2]))
     if (torch := _TORCH_LOG_LINE.match(text)) and text.count("[rank") == 1 and " NCCL INFO" not in text:
         return Origin(int(torch[1]), file.local_rank, file.host, file.pid)

@@ -28,6 +28,7 @@ class LineSort:
     def __init__(self, patterns: list[Pattern]) -> None:
         self.matcher = LineMatcher(patterns)
         self.may_end_attempt = any(each.marker and each.marker.may_end_attempt for each in patterns)
+        self.slugs = {each.kind.partition(":")[2] for each in patterns if not each.marker}
         # Kinds that a quotation of source code can imitate.
         self.messages = {
             each.kind for each in patterns if not each.marker or each.kind in ("exception", "suspicious")
@@ -47,16 +48,13 @@ class LineSort:
         self._said: set[tuple[bytes, bytes]] = set()
         self.folds: dict[bytes, Fold] = {}
         self.kept_in_segment = 0
+        self.can_wait = False
         self._by_process: dict[bytes, int] = {}
         self._unnamed_left = max(
             each.marker.most if each.marker else _KEPT_OF_A_PAGE_UNNAMED for each in patterns
         )
         is_minor = all(each.kind == "suspicious" for each in patterns)
         self._named_left = self._unnamed_left if is_minor else _KEPT_FROM_NAMED_PROCESSES
-
-    @property
-    def can_wait(self) -> bool:
-        return self._is_start_up and self.kept_in_segment >= _KEPT_OF_A_SMALL_JOB
 
     def is_old_news(self, process: bytes, message: bytes) -> bool:
         """Whether a large job's host has already said just this of its start-up."""
@@ -85,6 +83,7 @@ class LineSort:
         else:
             self._unnamed_left -= 1
         self.kept_in_segment += 1
+        self.can_wait = self._is_start_up and self.kept_in_segment >= _KEPT_OF_A_SMALL_JOB
         return True
 
     def end_segment(self) -> None:
@@ -92,3 +91,4 @@ class LineSort:
         self._said.clear()
         self._by_process.clear()
         self.kept_in_segment = 0
+        self.can_wait = False

@@ -1,6 +1,6 @@
 """Lines so common that only the last of each segment is kept. The scan says only which blocks hold one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from kb.engine.patterns import compiled
 from kb.engine.scanning.context import add_context
@@ -25,9 +25,12 @@ class LastLines:
         self._earlier |= self._current
         self._current = {index: (window, offset) for offset, index in matches if index in self.ids}
 
-    def end_segment(self, end: int, file: Origin) -> Iterator[Hit]:
+    def end_segment(self, end: int, file: Origin, failures: Container[str]) -> Iterator[Hit]:
+        """`failures` are the slugs of the pages matched so far: only those can have been cancelled."""
         for index in self._earlier | self._current:
             pattern = self._patterns[index]
+            if pattern.kind.startswith("cancel:") and pattern.kind.removeprefix("cancel:") not in failures:
+                continue
             for window, offset in filter(None, (self._current.get(index), self._earlier.get(index))):
                 if window.order + offset <= end + 1 and (line := self._last_line(pattern, window, end)):
                     order, number = window.order + line.start, window.number(line.start)

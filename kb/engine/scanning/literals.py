@@ -1,8 +1,12 @@
 """The plain words that a line must hold for a pattern to match it."""
 
+import json
 import re
+from pathlib import Path
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
+
+from kb.engine import cache as disk_cache
 
 _MOST_SPELLINGS = 24
 _SHORTEST, _LONG_ENOUGH = 3, 20
@@ -11,6 +15,16 @@ _EVERYWHERE = re.compile(r"(?:[nr]?ccl)? info ?|\[?rank|comm 0x|\]: | +")
 
 _Words = frozenset[str]
 _NOTHING: _Words = frozenset({""})
+
+
+def required_words_of_each(expressions: list[str]) -> list[list[str]]:
+    """Working them out takes as long as scanning 50 MB, so they are kept on disk."""
+    key = disk_cache.fingerprint(Path(__file__).read_bytes(), *map(str.encode, expressions))
+    if stored := disk_cache.load("words", key):
+        return list(json.loads(stored))
+    words = [sorted(required_words(expression) or ()) for expression in expressions]
+    disk_cache.store("words", key, json.dumps(words).encode())
+    return words
 
 
 def required_words(expression: str) -> _Words | None:

@@ -25,14 +25,17 @@ def _marker(name: str, *patterns: str, **options: int) -> Marker:
     return Marker(name, patterns, quoted=quoted, **options)  # type: ignore[arg-type]
 
 
+def _info(*messages: str) -> str:
+    """NCCL's or RCCL's. Most lines have the prefix, so each choice repeats it, to open with a rare text."""
+    return "|".join(f"CCL INFO {message}" for message in messages)
+
+
 _LONG_SETTING_NAME = (
     r"(?:NCCL|TORCH_NCCL|TORCH_FR|TORCH_DISTRIBUTED|GLOO|RCCL|OFI_NCCL|FI_EFA)_[A-Z0-9_]+|MASTER_ADDR"
     r"|MASTER_PORT|WORLD_SIZE|LOCAL_WORLD_SIZE|LOCAL_RANK|NODE_RANK|CUDA_VISIBLE_DEVICES|FI_PROVIDER"
     r"|CUDA_LAUNCH_BLOCKING|PYTORCH_CUDA_ALLOC_CONF|PYTORCH_ALLOC_CONF|USE_LIBUV|SLURM_NNODES|SLURM_NTASKS"
 )
 SETTING_NAME = f"(?:{_LONG_SETTING_NAME}|RANK)"
-# NCCL's or RCCL's. A pattern that opens with plain text is searched for much faster.
-_INFO = "CCL INFO "
 
 _FACTS = (
     _marker(
@@ -65,7 +68,7 @@ _FACTS = (
         r"Bootstrap ?: Using (?:\[0\])?(?P<name>[^ :\n]+):(?P<address>[0-9a-f.:]+)[%<]",
         r"NET : Using interface (?P<name>[^ :\n]+):(?P<address>[0-9a-f.:]+)[%<]",
     ),
-    _marker("transport", _INFO + r"Using network (?P<name>[\w -]+)"),
+    _marker("transport", _info(r"Using network (?P<name>[\w -]+)")),
     _marker(
         "setting",
         rf"\b(?:{_LONG_SETTING_NAME})(?:['\"]\]? ?[=:,]|=|: | set by environment to )",
@@ -132,28 +135,29 @@ _STAGES = (
         r"Rank \d+ is connected to \d+ peer ranks|Rendezvous complete for workers",
         r"> initialized tensor model parallel",
     ),
-    _marker("stage:loading", _INFO + r"(?:Bootstrap ?: Using|cudaDriverVersion|NET/(?:Socket|IB) ?: Using)"),
+    _marker("stage:loading", _info("Bootstrap ?: Using", "cudaDriverVersion", "NET/(?:Socket|IB) ?: Using")),
     _marker(
         "stage:waiting",
-        _INFO + r"Using network ",
+        _info("Using network "),
         r"NCCL version 2\.\d+\.\d+\+cuda|(?:vLLM|sglang) is using nccl==",
     ),
     _marker("stage:start", r" - Init START"),
-    _marker("stage:bootstrapped", _INFO + r"(?:Bootstrap timings total|Setting affinity for GPU)"),
+    _marker("stage:bootstrapped", _info("Bootstrap timings total", "Setting affinity for GPU")),
     _marker(
         "stage:graphs",
-        _INFO + r"Channel \d+(?:/\d+)? :(?P<ring>(?: +\d+)+) *$",
-        _INFO + r"(?:Trees \[0\]|Ring \d+ :(?P<ring>(?: +\d+)+) *$)",
+        _info(r"Channel \d+(?:/\d+)? :(?P<ring>(?: +\d+)+) *$"),
+        _info(r"Trees \[0\]", r"Ring \d+ :(?P<ring>(?: +\d+)+) *$"),
         r" rank \d+ nRanks (?P<size>\d+) nNodes ",
     ),
     _marker(
         "stage:connecting",
-        _INFO
-        + r"(?:Channel|Ring) [\d/]+ : (?:(?P<sender>\d+)\[\w+\] -> (?P<receiver>\d+)\[)?.* via (?P<via>\w+)",
+        _info(
+            r"(?:Channel|Ring) [\d/]+ : (?:(?P<sender>\d+)\[\w+\] -> (?P<receiver>\d+)\[)?.* via (?P<via>\w+)"
+        ),
     ),
-    _marker("stage:rings", _INFO + r"Connected all rings"),
-    _marker("stage:connected", _INFO + r"(?:Connected all trees|Connected NVLS tree|\d+ coll channels)"),
-    _marker("stage:complete", r" - (?:Init )?COMPLETE", _INFO + r"(?:Launch mode|Init timings)"),
+    _marker("stage:rings", _info("Connected all rings")),
+    _marker("stage:connected", _info("Connected all trees", "Connected NVLS tree", r"\d{1,3} coll channels")),
+    _marker("stage:complete", r" - (?:Init )?COMPLETE", _info("Launch mode", "Init timings")),
     _marker("name-lookup", r"hostname of the client socket cannot be retrieved"),
     _marker(
         "progress",
@@ -170,7 +174,7 @@ _STAGES = (
         before=12,
         last_only=True,
     ),
-    _marker("collective-launched", _INFO + r"\w+: opCount [0-9a-f]*[1-9a-f]", last_only=True),
+    _marker("collective-launched", r": opCount 0*[1-9a-f]", last_only=True),
     _marker(
         "finished",
         r"exits successfully|Out of bounds values : 0 OK|worker group successfully finished",

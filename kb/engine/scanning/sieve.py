@@ -6,15 +6,17 @@ itself, so few of those words turn up, in the same few combinations, each worth 
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import cached_property
 
 from kb.engine.patterns import compiled
 from kb.engine.scanning.database import Database, PatternSet, compile_patterns
-from kb.engine.scanning.literals import required_words
+from kb.engine.scanning.literals import required_words_of_each
 
 _BYTES_BEFORE_IT_PAYS = 8_000_000
-_SIGHTINGS_WORTH_COMPILING = 3
-_MOST_DATABASES = 64
+_SIGHTINGS_WORTH_COMPILING, _MOST_DATABASES = 3, 64
+# The words take longer to compile, and leaving some out saves less.
+_SIGHTINGS_WORTH_COMPILING_WORDS, _MOST_WORD_DATABASES = 40, 4
 _TAIL_BYTES = 16 * 1024
 
 
@@ -22,23 +24,32 @@ class Sieve:
     def __init__(self, patterns: PatternSet) -> None:
         self._set = patterns
         self._scanned = 0
-        self._sightings: Counter[frozenset[int]] = Counter()
-        self._databases: dict[frozenset[int], Database] = {}
+        self._all = frozenset(range(len(patterns.patterns)))
+        self._common: set[int] = set()
+        self._of_patterns = _Subsets(self._compile_patterns, _SIGHTINGS_WORTH_COMPILING, _MOST_DATABASES)
+        self._of_words = _Subsets(self._compile_words, _SIGHTINGS_WORTH_COMPILING_WORDS, _MOST_WORD_DATABASES)
 
     def scan(self, data: bytes) -> list[tuple[int, int]]:
-        """The matches of `PatternSet.scan`, but for where in the block a last-only marker is said to be."""
+        """The matches of `PatternSet.scan`, but that a last-only marker may be said to end at offset 0."""
         self._scanned += len(data)
         if self._scanned < _BYTES_BEFORE_IT_PAYS:
             return self._set.scan(data)
-        words, needing, always = self._words
-        possible = always.union(*(needing[index] for _, index in words.scan(data)))
         # Of a common line only its presence is asked, and the block's last few lines usually answer that.
         tail = data[data.rfind(b"\n", 0, -_TAIL_BYTES) + 1 :]
-        common = {index for index in possible if self._is_common_in(index, tail)}
+        common = {index for index in self._common if self._is_common_in(index, tail)}
+        possible = self._with_their_words(data, common)
+        common |= {index for index in possible - self._common if self._is_common_in(index, tail)}
+        self._common = common
         matches = [(0, index) for index in common]
         if possible := possible - common:
-            matches += (self._database_for(possible) or self._set).scan(data)
+            matches += (self._of_patterns.covering(possible) or self._set).scan(data)
         return sorted(matches)
+
+    def _with_their_words(self, data: bytes, known: set[int]) -> frozenset[int]:
+        """Words that are on most lines slow the search, so those of the `known` patterns may be left out."""
+        _, needing, always = self._words
+        database = (known and self._of_words.covering(self._all - known)) or self._all_words
+        return always.union(*(needing[index] for _, index in database.scan(data)))
 
     def _is_common_in(self, index: int, tail: bytes) -> bool:
         pattern = self._set.patterns[index]
@@ -46,24 +57,45 @@ class Sieve:
             pattern.marker and pattern.marker.last_only and compiled("(?m)" + pattern.expression).search(tail)
         )
 
-    def _database_for(self, possible: frozenset[int]) -> Database | None:
-        if possible not in self._databases and len(self._databases) < _MOST_DATABASES:
-            self._sightings[possible] += 1
-            if self._sightings[possible] >= _SIGHTINGS_WORTH_COMPILING:
-                chosen = {index: self._set.patterns[index] for index in sorted(possible)}
-                self._databases[possible] = compile_patterns(chosen, cached=False)
-        if possible in self._databases:
-            return self._databases[possible]
-        wider = [indices for indices in self._databases if indices > possible]
-        return self._databases[min(wider, key=len)] if wider else None
+    def _compile_patterns(self, wanted: frozenset[int]) -> Database:
+        return compile_patterns({index: self._set.patterns[index] for index in sorted(wanted)}, cached=False)
+
+    def _compile_words(self, wanted: frozenset[int]) -> Database:
+        words, needing, _ = self._words
+        expressions = {at: "(?i)" + re.escape(word) for at, word in enumerate(words) if needing[at] & wanted}
+        return Database(expressions, once=expressions.keys(), cached=wanted == self._all)
 
     @cached_property
-    def _words(self) -> tuple[Database, list[set[int]], frozenset[int]]:
-        """The words' database, the patterns that need each word, and the patterns that need none."""
+    def _all_words(self) -> Database:
+        return self._compile_words(self._all)
+
+    @cached_property
+    def _words(self) -> tuple[list[str], list[set[int]], frozenset[int]]:
+        """The words, the patterns that need each of them, and the patterns that need none."""
         needing: dict[str, set[int]] = defaultdict(set)
-        for index, pattern in enumerate(self._set.patterns):
-            for word in sorted(required_words(pattern.expression) or [""]):
+        for index, words in enumerate(
+            required_words_of_each([each.expression for each in self._set.patterns])
+        ):
+            for word in words or [""]:
                 needing[word].add(index)
         always = frozenset(needing.pop("", ()))
-        expressions = {index: "(?i)" + re.escape(word) for index, word in enumerate(needing)}
-        return Database(expressions, once=expressions.keys()), list(needing.values()), always
+        return list(needing), list(needing.values()), always
+
+
+class _Subsets:
+    """Databases for those sets of patterns that are asked for often enough to repay compiling them."""
+
+    def __init__(self, build: Callable[[frozenset[int]], Database], sightings: int, most: int) -> None:
+        self._build, self._worth_building, self._most = build, sightings, most
+        self._sightings: Counter[frozenset[int]] = Counter()
+        self._built: dict[frozenset[int], Database] = {}
+
+    def covering(self, wanted: frozenset[int]) -> Database | None:
+        if wanted not in self._built and len(self._built) < self._most:
+            self._sightings[wanted] += 1
+            if self._sightings[wanted] >= self._worth_building:
+                self._built[wanted] = self._build(wanted)
+        if wanted in self._built:
+            return self._built[wanted]
+        wider = [indices for indices in self._built if indices > wanted]
+        return self._built[min(wider, key=len)] if wider else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kb.engine.diagnosis import Line
+from kb.engine.reading.lines import line_feeds_in
 from kb.engine.reading.model import Block
 
 _CONTEXT_BYTES = 32 * 1024
@@ -28,12 +29,12 @@ class Window:
 
     def index(self, start: int) -> int:
         """How many lines of the block precede this offset. Cheap when asked in rising order."""
+        if 2 * start < self._counted_to:
+            self._counted_to = self._counted = 0
         if start >= self._counted_to:
-            self._counted += self.block.data.count(b"\n", self._counted_to, start)
-        elif 2 * start > self._counted_to:
-            self._counted -= self.block.data.count(b"\n", start, self._counted_to)
+            self._counted += line_feeds_in(self.block.data[self._counted_to : start])
         else:
-            self._counted = self.block.data.count(b"\n", 0, start)
+            self._counted -= line_feeds_in(self.block.data[start : self._counted_to])
         self._counted_to = start
         return self._counted
 
@@ -56,7 +57,9 @@ class Window:
         budget = _CONTEXT_BYTES
         for block in (self.block, *reversed(self.earlier)):
             data = block.data
-            end, index = (start, self.index(start)) if block is self.block else (len(data), data.count(b"\n"))
+            end, index = (
+                (start, self.index(start)) if block is self.block else (len(data), line_feeds_in(data))
+            )
             while end > 0 and len(found) < count and budget > 0:
                 reach = min(budget, end, _USUAL_LINE_BYTES * (count - len(found)))
                 begin = data.rfind(b"\n", 0, end - reach) + 1

@@ -13,9 +13,9 @@ from kb.engine.patterns import compiled
 from kb.engine.reading.model import Block, LogFile
 from kb.engine.scanning import census, sieve, start_up
 from kb.engine.scanning.database import pattern_set
-from kb.engine.scanning.literals import required_words
+from kb.engine.scanning.literals import required_words, required_words_of_each
 from kb.engine.scanning.scanner import scan
-from tests.kb.engine.lines import OOM, finding, info, init_complete, of, steps, traceback, watchdog
+from tests.kb.engine.lines import OOM, failed, finding, info, init_complete, of, steps, traceback, watchdog
 
 EXAMPLES = [log for page in built_in_catalogue().values() for log in page.examples]
 
@@ -38,6 +38,45 @@ def test_neither_block_size_nor_the_sieve_changes_what_is_seen(monkeypatch, line
     whole = observed(text, 10**6)
     monkeypatch.setattr(sieve, "_BYTES_BEFORE_IT_PAYS", 0)
     assert observed(text, lines_a_block) == whole
+
+
+def lines_of(kind, text, lines_a_block):
+    return {line for _, found, line, *_ in observed(text, lines_a_block)[0] if found == kind}
+
+
+@pytest.mark.parametrize("bytes_before_the_sieve", [0, 10**9])
+@pytest.mark.parametrize("lines_a_block", [1, 2, 3, 4, 5, 6, 100])
+def test_last_step_before_each_exit_is_kept_wherever_blocks_end(
+    monkeypatch, lines_a_block, bytes_before_the_sieve
+):
+    monkeypatch.setattr(sieve, "_BYTES_BEFORE_IT_PAYS", bytes_before_the_sieve)
+    log = [*steps(4), failed(1, 0, 100), *steps(2), failed(1, 0, 200), failed(1, 0, 300), *steps(3)]
+    assert lines_of("progress", "\n".join(log) + "\n", lines_a_block) == {4, 7, 12}
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 400), min_size=2, max_size=8))
+def test_last_of_a_common_line_is_found_at_any_distance(gaps):
+    log = [line for gap in gaps for line in ("loss=1", *["nothing of note"] * gap)]
+    assert lines_of("progress", "\n".join(log) + "\n", 10**6) == {len(log) - gaps[-1]}
+
+
+def test_words_left_out_while_they_are_common_are_looked_for_again_afterwards(monkeypatch):
+    quiet = ["nothing of note"] * 6
+    text = "\n".join([*steps(30), *quiet, "loss=2", *quiet, traceback(1, OOM), *quiet]) + "\n"
+    whole = observed(text, 10**6)
+    monkeypatch.setattr(sieve, "_BYTES_BEFORE_IT_PAYS", 0)
+    monkeypatch.setattr(sieve, "_SIGHTINGS_WORTH_COMPILING_WORDS", 2)
+    monkeypatch.setattr(sieve, "_TAIL_BYTES", 8)
+    assert observed(text, 4) == whole
+
+
+def test_kept_words_are_those_of_the_patterns_asked_about(tmp_path, monkeypatch):
+    monkeypatch.setenv("RANKDOCTOR_CACHE_DIR", str(tmp_path))
+    for _ in range(2):
+        assert required_words_of_each(["Disk (?:full|gone)", r"\d+"]) == [["disk full", "disk gone"], []]
+        assert required_words_of_each(["Quota"]) == [["quota"]]
+    assert len(list(tmp_path.glob("words-*"))) == 2
 
 
 def test_every_match_holds_one_of_its_patterns_required_words():
