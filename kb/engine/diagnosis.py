@@ -128,6 +128,7 @@ class Diagnosis:
 
 
 _Record = TypeVar("_Record")
+_SCALARS = (int, str, type(None))
 _NESTED: dict[str, type] = {
     "findings": Finding,
     "evidence": Evidence,
@@ -140,12 +141,12 @@ _NESTED: dict[str, type] = {
 
 
 def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, _SCALARS):
         return value
-    if isinstance(value, RankState | Line):
-        return dict(vars(value))
-    if isinstance(value, tuple | list):
-        return [_plain(entry) for entry in value]
+    if isinstance(value, (RankState, Line)):
+        return vars(value).copy()
+    if isinstance(value, (tuple, list)):
+        return [entry if isinstance(entry, _SCALARS) else _plain(entry) for entry in value]
     return {key: _plain(entry) for key, entry in (value if isinstance(value, dict) else vars(value)).items()}
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from kb.engine.reasoning.comparison import camps, minority, mismatch
 from kb.engine.reasoning.job import Blame, Job, Lead, ranks_of, whole_number
@@ -24,8 +25,7 @@ _NEEDS_EQUAL_SIZES = {"ALLREDUCE", "BROADCAST", "REDUCE", "_ALLGATHER_BASE", "_R
 _ONLY_GROUP = "only"
 
 
-@dataclass(frozen=True)
-class _Work:
+class _Work(NamedTuple):
     rank: int
     group: str | None
     seq: int
@@ -164,11 +164,7 @@ def absent_from_barrier(job: Job) -> Blame | None:
 
 def _timeouts_of_rank_zeros_store(job: Job) -> list[Hit]:
     """A launcher's store gives the same message, but its clients are nodes."""
-    in_a_rank = {
-        hit.order
-        for hit in job.found("exception")
-        if passes_through(hit, "init_process_group")
-    }
+    in_a_rank = {hit.order for hit in job.found("exception") if passes_through(hit, "init_process_group")}
     return [hit for hit in job.found("clients-joined") if hit.order in in_a_rank]
 
 
@@ -180,16 +176,17 @@ def _timed_out(job: Job) -> list[_Work]:
         if (found := re.search(r"(?:work|sequence id): (\d+)", hit.text[: hit.start]))
     }
     hits = job.found("timed-out-work")
-    groups = {_group(hit) for hit in (*statuses, *hits)} - {None, _ONLY_GROUP}
+    stated = list(map(_group, hits))
+    groups = {*map(_group, statuses), *stated} - {_ONLY_GROUP}
     in_subgroups = any(
         (label := _LABELLED_RANK.search(hit.text)) and int(label[1]) != hit.origin.rank for hit in hits
     )
     default = None if in_subgroups or len(groups) > 1 else next(iter(groups), _ONLY_GROUP)
     unclear = _shared_numbers(statuses)
     works = []
-    for hit in hits:
+    for hit, group in zip(hits, stated, strict=True):
         if hit.origin.rank is not None and (seq := whole_number(hit.values["seq"])) is not None:
-            named = _group(hit) if _GROUP.search(hit.text) else group_of.get((hit.origin.rank, str(seq)))
+            named = group if group != _ONLY_GROUP else group_of.get((hit.origin.rank, str(seq)))
             works.append(
                 _Work(
                     hit.origin.rank,

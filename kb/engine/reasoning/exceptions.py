@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from kb.engine.reasoning.exits import OUTSIDE_KILLS, PEER_LOSS
 from kb.engine.reasoning.job import Blame, Job, Lead, rank_or_stand_in
@@ -49,7 +50,9 @@ def application_exception(job: Job, leads: list[Lead]) -> list[Lead]:
     found = [
         (hit, raised)
         for hit in job.found("exception")
-        if (raised := raised_by(hit)) and _is_ordinary(job, hit, raised, known)
+        if hit.order not in known.orders
+        and (raised := raised_by(hit))
+        and _is_ordinary(job, hit, raised, known)
     ]
     if not found:
         return _failure_to_start(job, failures)
@@ -114,11 +117,7 @@ class _Known:
         hits.sort(key=lambda hit: hit.order)
         self.first = hits[0] if hits else None
         self.orders = {hit.order for hit in hits}
-        self.orders.update(
-            hit.order
-            for hit in job.hits
-            if hit.kind.startswith(("signature:", "retry:")) and _names_a_failure(job, hit)
-        )
+        self.orders.update(_named_failures(job))
         self.orders |= _wrapping(
             job, {hit.order for lead in failures if lead.slug not in _LATE for hit in lead.hits}
         )
@@ -142,17 +141,21 @@ def _wrapping(job: Job, recognised: set[int]) -> set[int]:
     return wrapping
 
 
-def _names_a_failure(job: Job, hit: Hit) -> bool:
-    page = job.catalogue.get(hit.kind.partition(":")[2])
-    if page is None or page.role == "noise":
-        return False
-    # Of the lines that only look like a page's, a KeyError is the program's own; the rest are fallout.
-    return "KeyError" not in hit.text or (page.slug, hit.order) not in job.lookalikes
+def _named_failures(job: Job) -> Iterator[int]:
+    for kind, hits in job.by_kind.items():
+        source, _, slug = kind.partition(":")
+        if source in ("signature", "retry") and slug in job.catalogue and job.catalogue[slug].role != "noise":
+            # Of the lines that only look like a page's, a KeyError is the program's own; the rest are fallout.
+            yield from (
+                hit.order
+                for hit in hits
+                if (slug, hit.order) not in job.lookalikes or "KeyError" not in hit.text
+            )
 
 
 def _is_ordinary(job: Job, hit: Hit, raised: Raised, known: _Known) -> bool:
-    """Whether it is a failure of the program that no page names."""
-    if hit.order in known.orders or _is_a_wrapper(hit, raised):
+    """Whether an exception that no page names is a failure of the program."""
+    if _is_a_wrapper(hit, raised):
         return False
     # People cut the frames out of a paste. A bare number, though, is a metric.
     stands_alone = re.search("[A-Za-z]{2}", raised.message) and only_labels(raised.prefix)

@@ -10,6 +10,7 @@ from kb.engine.scanning.attribution import line_origin
 from kb.engine.scanning.hits import NOBODY, Hit, Origin
 
 MOST_RANKS = 1 << 17
+_STATING_THEIR_WRITER = {"member", "exit-summary", "exception", "stage:meeting", "store-barrier"}
 _SUMMARY_RANK = re.compile(r"\brank *: (\d{1,6}) \(local_rank: (\d{1,6})\)")
 _SUMMARY_HOST = re.compile(r"\bhost *: (\S{1,80})")
 _SPAWNED = re.compile(r"-- Process (\d{1,6}) terminated with the following")
@@ -60,8 +61,8 @@ def _read_stated_ranks(job: Job) -> None:
         if rank is not None and rank < MOST_RANKS and (hit.kind != "member" or size in (None, largest)):
             _fill(hit, Origin(rank, None, hit.values.get("host"), whole_number(hit.values.get("pid"))))
     for hit in job.found("exception"):
-        if spawned := [found for line in hit.before if (found := _SPAWNED.search(line.text))]:
-            _fill(hit, Origin(local_rank=int(spawned[-1][1])))
+        if spawned := _SPAWNED.findall("\n".join([line.text for line in hit.before])):
+            _fill(hit, Origin(local_rank=int(spawned[-1])))
         # A logger labels only the first line of the traceback that it prints.
         for line in opening(hit)[-1:]:
             if "[rank" not in line.text:
@@ -105,10 +106,11 @@ def _share_between_lines_of_a_process(job: Job) -> None:
     by_line: dict[int, Origin] = {}
     by_pid: dict[int, set[Origin]] = defaultdict(set)
     for hit in job.hits:
-        if hit.kind in ("member", "exit-summary", "exception", "stage:meeting", "store-barrier"):
-            by_line[hit.order] = hit.origin
-        if hit.origin.pid and hit.origin.rank is not None:
-            by_pid[hit.origin.pid].add(hit.origin)
+        origin = hit.origin
+        if hit.kind in _STATING_THEIR_WRITER:
+            by_line[hit.order] = origin
+        if origin.pid and origin.rank is not None:
+            by_pid[origin.pid].add(origin)
 
     @cache
     def with_rank(own: Origin) -> Origin:
@@ -127,16 +129,17 @@ def _share_between_lines_of_a_process(job: Job) -> None:
 
 
 def _map_local_ranks(job: Job) -> None:
+    labelled = [hit for hit in job.hits if hit.origin.local_rank is not None]
+    if not labelled:
+        return
     offsets: dict[str | None, set[int]] = defaultdict(set)
-    for hit in job.hits:
+    for hit in labelled:
         origin = hit.origin
         if origin.rank is not None and origin.local_rank is not None:
             for scope in {origin.host, hit.file.partition("attempt_")[0], None}:
                 offsets[scope].add(origin.rank - origin.local_rank)
-    if not any(hit.origin.local_rank is not None for hit in job.hits):
-        return
     one_host = len({_short(hit.origin.host) for hit in job.hits} - {None}) <= 1
-    for hit in job.hits:
+    for hit in labelled:
         if hit.origin.rank is None and hit.origin.local_rank is not None:
             known = (
                 offsets[hit.origin.host] if hit.origin.host else offsets[hit.file.partition("attempt_")[0]]
@@ -148,13 +151,14 @@ def _map_local_ranks(job: Job) -> None:
 
 def _share_within_per_rank_files(job: Job) -> None:
     """One file per process: whatever names the rank on one line names it for the rest."""
+    single = {file.name for file in job.files if file.origin.pid or file.origin.local_rank is not None}
+    hits = [hit for hit in job.hits if hit.file in single]
     ranks: dict[str, set[int]] = defaultdict(set)
-    for hit in job.hits:
+    for hit in hits:
         if hit.origin.rank is not None:
             ranks[hit.file].add(hit.origin.rank)
-    single = {file.name for file in job.files if file.origin.pid or file.origin.local_rank is not None}
-    for hit in job.hits:
-        if hit.origin.rank is None and hit.file in single and len(ranks[hit.file]) == 1:
+    for hit in hits:
+        if hit.origin.rank is None and len(ranks[hit.file]) == 1:
             _fill(hit, Origin(rank=min(ranks[hit.file])))
 
 

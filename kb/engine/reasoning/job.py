@@ -86,7 +86,7 @@ class Job:
             if hit.kind == "progress" and _NEEDS_NO_COLLECTIVE.search(hit.text):
                 hit.kind = "loading"
             self.by_kind[hit.kind].append(hit)
-        self._last: dict[str, dict[str, int]] = {}
+        self._last: dict[tuple[str, ...], dict[str, int]] = {}
         self._tails = {file.name: file.tail for file in files}
 
     def found(self, *kinds: str) -> list[Hit]:
@@ -108,12 +108,12 @@ class Job:
 
     def follows(self, hit: Hit, *kinds: str, margin: int = 0) -> bool:
         """Whether such a line comes more than `margin` bytes after this one, in its file."""
-        return any(self._last_by_file(kind).get(hit.file, -1) > hit.order + margin for kind in kinds)
+        return self._last_by_file(kinds).get(hit.file, -1) > hit.order + margin
 
     def elsewhere(self, hit: Hit, *kinds: str) -> bool:
         """Whether another file has such a line: standard output and error are often kept apart."""
-        files = (self._last_by_file(kind) for kind in kinds)
-        return any(len(last) > (hit.file in last) for last in files)
+        last = self._last_by_file(kinds)
+        return len(last) > (hit.file in last)
 
     def lines_after(self, hit: Hit) -> list[Line]:
         """What follows a line in its file, as far as the file's kept tail shows."""
@@ -127,10 +127,10 @@ class Job:
     def several_nodes(self) -> bool:
         return (self.facts.node_count or 0) > 1
 
-    def _last_by_file(self, kind: str) -> dict[str, int]:
-        if kind not in self._last:
-            self._last[kind] = {hit.file: hit.order for hit in self.by_kind.get(kind, ())}
-        return self._last[kind]
+    def _last_by_file(self, kinds: tuple[str, ...]) -> dict[str, int]:
+        if kinds not in self._last:
+            self._last[kinds] = {hit.file: hit.order for hit in self.found(*kinds)}
+        return self._last[kinds]
 
 
 def rank_or_stand_in(hit: Hit) -> int | None:
@@ -139,10 +139,13 @@ def rank_or_stand_in(hit: Hit) -> int | None:
 
 
 def ranks_of(hits: Iterable[Hit]) -> set[int]:
-    return {rank for hit in hits if (rank := rank_or_stand_in(hit)) is not None}
+    origins = [hit.origin for hit in hits]
+    return {rank for at in origins if (rank := at.local_rank if at.rank is None else at.rank) is not None}
 
 
 def whole_number(text: str | None) -> int | None:
     """Logs hold any digits at all; one that no job could mean is no number."""
-    digits = (text or "").removeprefix("-")
-    return int(text) if text and digits.isascii() and digits.isdigit() and len(digits) <= 12 else None
+    if not text:
+        return None
+    digits = text.removeprefix("-")
+    return int(text) if digits.isascii() and digits.isdigit() and len(digits) <= 12 else None

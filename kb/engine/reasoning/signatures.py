@@ -31,8 +31,8 @@ def signature_leads(job: Job) -> list[Lead]:
 
 
 def _uncancelled(job: Job, slug: str, hits: list[Hit]) -> list[Hit]:
-    real = [hit for hit in hits if (slug, hit.order) not in job.lookalikes]
-    return [hit for hit in real if not job.follows(hit, f"cancel:{slug}")]
+    cancel = f"cancel:{slug}"
+    return [hit for hit in hits if (slug, hit.order) not in job.lookalikes and not job.follows(hit, cancel)]
 
 
 def _belongs_to_other_software(job: Job, lead: Lead) -> bool:

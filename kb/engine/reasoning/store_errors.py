@@ -19,13 +19,14 @@ _PAGE_BY_MESSAGE = {
 
 
 def bare_store_errors(job: Job) -> list[Lead]:
-    recognised = {hit.order for hit in job.hits if hit.kind.startswith("signature:")}
+    signed = [hits for kind, hits in job.by_kind.items() if kind.startswith("signature:")]
+    recognised = {hit.order for hits in signed for hit in hits}
     leads = []
     for hit in job.found("exception"):
-        slug = next((slug for slug, words in _PAGE_BY_MESSAGE.items() if words.search(hit.text)), None)
-        if (slug, hit.order) in job.lookalikes:
+        if hit.order in recognised:
             continue
-        if slug and hit.order not in recognised and (stack := frames(hit.before)):
+        slug = next((slug for slug, words in _PAGE_BY_MESSAGE.items() if words.search(hit.text)), None)
+        if slug and (slug, hit.order) not in job.lookalikes and (stack := frames(hit.before)):
             last = stack[-1]
             if _STORE_FRAME.search(last.function) or _STORE_FILE.search(last.path):
                 leads.append(Lead(slug, [hit]))

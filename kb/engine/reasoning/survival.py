@@ -14,8 +14,6 @@ from kb.engine.scanning.hits import Hit
 
 _SWALLOWED = re.compile(r"Exception ignored|Logging error")
 _ONLY_A_WARNING = re.compile(r"\bWARNING\b|(?<![\w.])W\d{4} \d\d:")
-# A library that tried something optional quotes the error that it got.
-_A_MERE_WARNING = re.compile(r"To silence this warning|alling back to|ill fall ?back to")
 _HANDLED = re.compile(r"(?i)skip|retry|warn|ignor|fall(?:ing)? ?back")
 _IN_A_HELPER = re.compile(r"Exception in thread|_run_finalizers|_exit_function|_bootstrap_inner")
 _LIBRARY_LINE = re.compile(r"CCL (?:WARN|INFO) |UCX +ERROR")
@@ -35,7 +33,7 @@ def survived_signatures(job: Job) -> set[tuple[str, int]]:
     passed = {
         (slug, hit.order)
         for slug, hit in job.failure_lines()
-        if hit.order in swallowed or _A_MERE_WARNING.search(hit.text)
+        if hit.order in swallowed or _is_a_mere_warning(hit.text)
     }
     for slug in _SURVIVABLE:
         for hit in job.found(f"signature:{slug}"):
@@ -48,13 +46,21 @@ def survived_signatures(job: Job) -> set[tuple[str, int]]:
     return passed | _outlived_library_errors(job, passed)
 
 
+def _is_a_mere_warning(text: str) -> bool:
+    """A library that tried something optional quotes the error that it got."""
+    falls_back = "back to" in text and re.search("alling back to|ill fall ?back to", text)
+    return bool(falls_back) or "To silence this warning" in text
+
+
 def _store_gone_at_shutdown(job: Job) -> set[tuple[str, int]]:
     """The first agent to finish takes the store along. One that lost it earlier would stop its workers."""
     hits = job.found("signature:store-connection-lost")
     if job.exits or job.found("clean-up") or not job.found("progress"):
         return set()
+    if not any("failed to shutdown" in hit.text for hit in hits):
+        return set()
     raised = {hit.order for hit in job.found("exception") if _is_raised(hit)}
-    if not any("failed to shutdown" in hit.text for hit in hits) or any(hit.order in raised for hit in hits):
+    if any(hit.order in raised for hit in hits):
         return set()
     return {("store-connection-lost", hit.order) for hit in hits}
 

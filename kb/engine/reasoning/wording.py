@@ -1,6 +1,7 @@
 """Turns leads into findings, with the log's own values in their sentences."""
 
 import re
+from itertools import islice
 
 from kb.engine.diagnosis import Evidence, Finding, Standing
 from kb.engine.page import Page, Verdict
@@ -15,6 +16,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _MOST_EVIDENCE = 5
 _LONGEST_QUOTE = 700
 _HITS_TRIED = 50
+_NUMERALS = b"0123456789abcdef"
 
 
 def findings(job: Job, leads: list[Lead], blame: Blame) -> list[Finding]:
@@ -83,10 +85,11 @@ def _verdict(job: Job, page: Page, lead: Lead, versions: dict[str, str | None], 
     shared = {name: value for name, value in (facts.env | known).items() if value}
     for verdict in page.verdicts:
         if holds(verdict.versions, versions):
+            wanted = set(_PLACEHOLDER.findall(verdict.text)).difference(shared, lead.values)
             for hit in lead.hits[:_HITS_TRIED]:
                 own = hit.values if hit.kind.endswith(f":{page.slug}") else {}
-                values = shared | own | lead.values
-                if set(_PLACEHOLDER.findall(verdict.text)) <= values.keys():
+                if wanted <= own.keys():
+                    values = shared | own | lead.values
                     ours = {"stage", "next_test"} & lead.values.keys()
                     return Verdict(_fill(verdict.text, values, ours), fix=verdict.fix)
     return Verdict(page.summary)
@@ -101,13 +104,13 @@ def _fill(template: str, values: dict[str, str], ours: set[str]) -> str:
 
 def _best_lines(hits: list[Hit], blame: Blame) -> list[Hit]:
     """The culprit's line first, then one of each wording, then other ranks' copies."""
-    wordings: dict[str, Hit] = {}
+    wordings: dict[bytes, Hit] = {}
     speakers: dict[tuple[object, ...], Hit] = {}
     for hit in (*hits[:_HITS_TRIED], *hits[_HITS_TRIED:][-_HITS_TRIED:]):
         if len(wordings) < _MOST_EVIDENCE:
-            wordings.setdefault(re.sub(r"[\da-f]+", "", hit.text[hit.start : hit.start + 60]), hit)
+            wordings.setdefault(hit.text[hit.start : hit.start + 60].encode().translate(None, _NUMERALS), hit)
         speakers.setdefault((rank_or_stand_in(hit), hit.origin.host, hit.origin.pid), hit)
-    own = [hit for hit in hits if blame.includes(rank_or_stand_in(hit))][:1]
+    own = islice((hit for hit in hits if blame.includes(rank_or_stand_in(hit))), 1) if blame.ranks else ()
     chosen = dict.fromkeys([*own, *wordings.values(), *list(speakers.values())[:3], *hits[:2]])
     return list(chosen)[:_MOST_EVIDENCE]
 
