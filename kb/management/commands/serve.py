@@ -1,4 +1,3 @@
-import gc
 import ipaddress
 import logging
 import signal
@@ -17,6 +16,7 @@ from django.utils.module_loading import import_string
 from kb.engine.page import PageError
 from kb.knowledge import site_catalogue
 from kb.search import search
+from kb.site.memory import tune_memory
 from kb.site.server import CannotListen, listen, make_server
 
 
@@ -57,11 +57,9 @@ class Command(BaseCommand):
         # Compiles the signatures and builds the index now, so that the first visitor does not wait.
         search("ready", site_catalogue())
         connections.close_all()
-        server = make_server(get_internal_wsgi_application(), listener)
-        # What is loaded by now lives as long as the process; the collector need not walk it again.
-        gc.freeze()
-        # A diagnosis makes many thousands of objects that all live until it ends.
-        gc.set_threshold(20_000)
+        application = get_internal_wsgi_application()
+        tune_memory()
+        server = make_server(application, listener)
         # At the default of 5 ms, each read and write of a short request waits that long behind a diagnosis.
         sys.setswitchinterval(0.001)
 

@@ -1,0 +1,24 @@
+"""Sets a process's allocator and collector for diagnosing."""
+
+import gc
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGEST_REUSED, _MOST_KEPT_FREE = 8 * 2**20, 32 * 2**20
+
+
+def tune_memory() -> None:
+    """Call once the process has loaded what it will keep, and before it starts its threads."""
+    # The collector need not walk that again.
+    gc.freeze()
+    # A diagnosis makes many thousands of objects that all live until it ends.
+    gc.set_threshold(20_000)
+    if sys.platform == "linux":
+        import ctypes
+
+        # glibc would return each freed block of a log to the kernel, and fault the next in page by page.
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
+            mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
+            # Python's threads take turns anyway, so they may as well share memory that is already mapped.
+            mallopt(_M_ARENA_MAX, 1)
