@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kb.engine.diagnosis import RankState
 from kb.render.outline import STATUS_LABELS
@@ -16,8 +17,7 @@ _RANKS_WITHOUT_HOST_PER_ROW = 8
 _LONGEST_ROW = 16
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     rank: int
     status: str
     description: str

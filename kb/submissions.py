@@ -49,8 +49,16 @@ def received_logs(request: HttpRequest, *, raw_body: bool = False) -> Iterator[l
 
 def typed_text(request: HttpRequest) -> str:
     """What is in the paste box; empty if the form could not be read."""
-    # A browser sends each line feed of a text area as CRLF.
-    return request.POST.get("log", "").replace("\r\n", "\n") if hasattr(request, "_post") else ""
+    if not hasattr(request, "_post"):
+        return ""
+    if "typed_text" not in vars(request):
+        # A browser sends each line feed of a text area as CRLF.
+        vars(request)["typed_text"] = request.POST.get("log", "").replace("\r\n", "\n")
+    return str(vars(request)["typed_text"])
+
+
+def is_written(text: str) -> bool:
+    return bool(text) and not text.isspace()
 
 
 def is_ticked(request: HttpRequest, field: str) -> bool:
@@ -117,7 +125,7 @@ def _form(request: HttpRequest, spool: IO[bytes]) -> list[Input]:
     if collector.unfinished:
         raise Refusal(400, _CUT_SHORT)
     text = typed_text(request)
-    pasted = [Input.from_text(text)] if text.strip() else []
+    pasted = [Input.from_text(text)] if is_written(text) else []
     if pasted and (pasted[0].size or 0) > settings.PASTE_LIMIT:
         raise refusals.paste_too_large()
     if not pasted and not collector.inputs:

@@ -11,6 +11,8 @@ _CODE_SPAN = re.compile(r"`([^`]+)`")
 
 def printable(text: str) -> str:
     """One line that cannot move the cursor, change colours or reorder what is shown."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda found: " " if found[0] in "\t\n\r" else "\ufffd", text.expandtabs(4))
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 from django import template
 from django.conf import settings
-from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from kb.engine.diagnosis import Diagnosis, Evidence, Finding, Line
@@ -92,10 +92,20 @@ def excerpts(context: template.Context, quoted: Sequence[Evidence | Line], most:
 
 
 @register.simple_tag
-def map_cells(row: Row) -> SafeString:
+def map_rows(rows: Sequence[Row]) -> SafeString:
     """A template loop over thousands of ranks would take longer than the diagnosis."""
-    cells = ((cell.status, printable(cell.description)) for cell in row.cells)
-    return format_html_join("", '<i class="rank {}" title="{}"></i>', cells)
+    return SafeString("".join(map(_map_row, rows)))
+
+
+def _map_row(row: Row) -> str:
+    host = escape(printable(row.host or ""))
+    cells = "".join(
+        f'<i class="rank {escape(cell.status)}" title="{escape(printable(cell.description))}"></i>'
+        for cell in row.cells
+    )
+    name = f'<span class="host" title="{host} {row.span}"><bdi>{host or f"ranks {row.span}"}</bdi></span>'
+    opening = '<div class="has-culprit">' if row.has_culprit else "<div>"
+    return f'{opening}{name}<span class="cells">{cells}</span></div>'
 
 
 def _excerpt(
