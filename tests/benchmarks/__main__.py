@@ -70,8 +70,10 @@ def over_http(folder, options):
     write_job_log(folder / "paste.log", 0.9)
     paste = (folder / "paste.log").read_bytes()
     with serving.site(folder / "data") as connection:
-        milliseconds = serving.paste_milliseconds(connection, paste)
-        yield report("1 MB paste, median", milliseconds, "ms", at_most=150, detail=f"{len(paste):,} bytes")
+        for way, milliseconds in serving.paste_milliseconds(connection, paste).items():
+            yield report(
+                f"1 MB paste, {way}", milliseconds, "ms", at_most=150, detail=f"{len(paste):,} bytes"
+            )
         yield report(
             "Error pages from one process", serving.pages_per_second(connection), "a second", at_least=300
         )

@@ -10,6 +10,7 @@ import time
 from contextlib import closing, contextmanager
 from itertools import cycle
 
+from tests.benchmarks.job_log import CULPRIT
 from tests.benchmarks.processes import RANKDOCTOR, check_answer
 
 _PASTES = 21
@@ -42,13 +43,31 @@ def site(data_dir):
 
 
 def paste_milliseconds(connection, log):
-    seconds = []
+    """The median for each way in. They take turns, so that a slow spell of the machine falls on all."""
+    typed = re.sub(rb"\r\n?|\n", b"\r\n", log)
+    form = b'--edge\r\nContent-Disposition: form-data; name="log"\r\n\r\n' + typed + b"\r\n--edge--\r\n"
+    as_form = {"Content-Type": "multipart/form-data; boundary=edge"}
+    ways = {
+        "API": ("/api/v1/diagnose", log, {"Content-Type": "text/plain"}, check_answer),
+        "paste box": ("/", form, as_form | {"HX-Request": "true"}, _check_page),
+        "without JavaScript": ("/", form, as_form, _check_page),
+    }
+    seconds = {name: [] for name in ways}
     for _ in range(_PASTES):
-        started = time.perf_counter()
-        answer = _fetch(connection, "/api/v1/diagnose", log)
-        seconds.append(time.perf_counter() - started)
-        check_answer(answer)
-    return 1000 * statistics.median(seconds)
+        for name, (*request, check) in ways.items():
+            started = time.perf_counter()
+            answer = _fetch(connection, *request)
+            seconds[name].append(time.perf_counter() - started)
+            check(answer)
+    return {name: 1000 * statistics.median(times) for name, times in seconds.items()}
+
+
+def _check_page(html):
+    if (
+        f"At fault: rank {CULPRIT} ".encode() not in html
+        or b'fix" href="/errors/cuda-out-of-memory/' not in html
+    ):
+        raise SystemExit("The paste box named the wrong cause or rank.")
 
 
 def pages_per_second(connection):
@@ -62,8 +81,8 @@ def pages_per_second(connection):
             return served / elapsed
 
 
-def _fetch(connection, path, body=None):
-    connection.request("POST" if body else "GET", path, body, {"Content-Type": "text/plain"} if body else {})
+def _fetch(connection, path, body=None, headers=None):
+    connection.request("POST" if body else "GET", path, body, headers or {})
     response = connection.getresponse()
     content = response.read()
     if response.status != 200:
