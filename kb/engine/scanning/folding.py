@@ -12,7 +12,7 @@ _KEPT_FROM_ONE_PROCESS = 96
 _KEPT_OF_A_PAGE_UNNAMED = 2048
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Fold:
     """Like lines: the first are kept as hits, the rest are counted, and the last is kept as it came."""
 

@@ -54,6 +54,8 @@ class _Scanner:
         self._sorts: dict[tuple[int, ...], LineSort] = {}
         # A stage that another process of its host has reported matters only as the last that this one reached.
         self._last_stage: dict[bytes, tuple[LineSort, tuple[int, int, bytes]]] = {}
+        # Most repeats are soon replaced by a later one, so only a block's last of each is given a number.
+        self._unnumbered: dict[Fold, tuple[int, Window, bytes]] = {}
         self._last_lines = LastLines(self._patterns)
         self._start_up = StartUp()
 
@@ -67,6 +69,7 @@ class _Scanner:
         for window in windows(log.name, log.blocks, self._order):
             self.census.count(window.block.data)
             self._scan_block(window)
+            self._number_repeats()
         if window:
             self._order = window.order + len(window.block.data)
             self._end_segment(self._order)
@@ -125,7 +128,12 @@ class _Scanner:
                 return
             fold = sort.folds.get(b"") or sort.folds.setdefault(b"", Fold(_KEPT_OF_A_REPEAT))
         fold.count += 1
-        fold.last = (window.order + start, window.number(start), line)
+        self._unnumbered[fold] = window.order + start, window, line
+
+    def _number_repeats(self) -> None:
+        for fold, (order, window, line) in sorted(self._unnumbered.items(), key=lambda entry: entry[1][0]):
+            fold.last = order, window.number(order - window.order), line
+        self._unnumbered.clear()
 
     def _keep(self, window: Window, start: int, line: bytes, sort: LineSort) -> bool:
         """False if the line is only source code, whose repeats must not count either."""
@@ -154,6 +162,7 @@ class _Scanner:
             self.seen.hits += self._start_up.release_facts(self._file.origin)
         for held in self._start_up.release():
             self._take(*held)
+        self._number_repeats()
         for sort, last in self._last_stage.values():
             self.seen.hits += sort.matcher.hits(self._file.name, *last, self._file.origin)
         self._last_stage.clear()

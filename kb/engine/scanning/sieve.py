@@ -26,8 +26,8 @@ class Sieve:
         self._scanned = 0
         self._all = frozenset(range(len(patterns.patterns)))
         self._common: set[int] = set()
-        self._of_patterns = _Subsets(self._compile_patterns, _SIGHTINGS_WORTH_COMPILING, _MOST_DATABASES)
-        self._of_words = _Subsets(self._compile_words, _SIGHTINGS_WORTH_COMPILING_WORDS, _MOST_WORD_DATABASES)
+        self._of_patterns = _Subsets(_SIGHTINGS_WORTH_COMPILING, _MOST_DATABASES)
+        self._of_words = _Subsets(_SIGHTINGS_WORTH_COMPILING_WORDS, _MOST_WORD_DATABASES)
 
     def scan(self, data: bytes) -> list[tuple[int, int]]:
         """The matches of `PatternSet.scan`, but that a last-only marker may be said to end at offset 0."""
@@ -42,14 +42,14 @@ class Sieve:
         self._common = common
         matches = [(0, index) for index in common]
         if possible := possible - common:
-            matches += (self._of_patterns.covering(possible) or self._set).scan(data)
+            matches += (self._of_patterns.covering(possible, self._compile_patterns) or self._set).scan(data)
         return sorted(matches)
 
     def _with_their_words(self, data: bytes, known: set[int]) -> frozenset[int]:
         """Words that are on most lines slow the search, so those of the `known` patterns may be left out."""
         _, needing, always = self._words
-        database = (known and self._of_words.covering(self._all - known)) or self._all_words
-        return always.union(*(needing[index] for _, index in database.scan(data)))
+        fewer = self._of_words.covering(self._all - known, self._compile_words) if known else None
+        return always.union(*(needing[index] for _, index in (fewer or self._all_words).scan(data)))
 
     def _is_common_in(self, index: int, tail: bytes) -> bool:
         pattern = self._set.patterns[index]
@@ -85,16 +85,18 @@ class Sieve:
 class _Subsets:
     """Databases for those sets of patterns that are asked for often enough to repay compiling them."""
 
-    def __init__(self, build: Callable[[frozenset[int]], Database], sightings: int, most: int) -> None:
-        self._build, self._worth_building, self._most = build, sightings, most
+    def __init__(self, sightings: int, most: int) -> None:
+        self._worth_building, self._most = sightings, most
         self._sightings: Counter[frozenset[int]] = Counter()
         self._built: dict[frozenset[int], Database] = {}
 
-    def covering(self, wanted: frozenset[int]) -> Database | None:
+    def covering(
+        self, wanted: frozenset[int], build: Callable[[frozenset[int]], Database]
+    ) -> Database | None:
         if wanted not in self._built and len(self._built) < self._most:
             self._sightings[wanted] += 1
             if self._sightings[wanted] >= self._worth_building:
-                self._built[wanted] = self._build(wanted)
+                self._built[wanted] = build(wanted)
         if wanted in self._built:
             return self._built[wanted]
         wider = [indices for indices in self._built if indices > wanted]
