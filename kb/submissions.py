@@ -57,7 +57,7 @@ def typed_text(request: HttpRequest) -> str:
     return str(vars(request)["typed_text"])
 
 
-def is_written(text: str) -> bool:
+def has_text(text: str) -> bool:
     return bool(text) and not text.isspace()
 
 
@@ -125,7 +125,7 @@ def _form(request: HttpRequest, spool: IO[bytes]) -> list[Input]:
     if collector.unfinished:
         raise Refusal(400, _CUT_SHORT)
     text = typed_text(request)
-    pasted = [Input.from_text(text)] if is_written(text) else []
+    pasted = [Input.from_text(text)] if has_text(text) else []
     if pasted and (pasted[0].size or 0) > settings.PASTE_LIMIT:
         raise refusals.paste_too_large()
     if not pasted and not collector.inputs:

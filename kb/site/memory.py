@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_REUSED, _MOST_KEPT_FREE = 8 * 2**20, 32 * 2**20
@@ -13,12 +14,18 @@ def tune_memory() -> None:
     gc.freeze()
     # A diagnosis makes many thousands of objects that all live until it ends.
     gc.set_threshold(20_000)
+    # It is only a gain in speed, so a Python without ctypes or a libc without mallopt goes without.
     if sys.platform == "linux":
-        import ctypes
+        with suppress(ImportError, OSError, AttributeError):
+            _keep_freed_memory()
 
-        # glibc would return each freed block of a log to the kernel, and fault the next in page by page.
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
-            mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
-            # Python's threads take turns anyway, so they may as well share memory that is already mapped.
-            mallopt(_M_ARENA_MAX, 1)
+
+def _keep_freed_memory() -> None:
+    import ctypes
+
+    mallopt = ctypes.CDLL(None).mallopt
+    # glibc would return each freed block of a log to the kernel, and fault the next in page by page.
+    mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
+    mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
+    # Python's threads take turns anyway, so they may as well share memory that is already mapped.
+    mallopt(_M_ARENA_MAX, 1)

@@ -16,7 +16,7 @@ from kb.engine.reading.model import Input
 from kb.example_logs import EXAMPLES, example_log
 from kb.knowledge import site_catalogue
 from kb.reports.sharing import check_report_rate, redirect_to_report, share
-from kb.submissions import announce, diagnose_within_limits, is_ticked, is_written, received_logs, typed_text
+from kb.submissions import announce, diagnose_within_limits, has_text, is_ticked, received_logs, typed_text
 from kb.throttling import check_diagnosis_rate
 from kb.views.pages import grouped_pages
 from kb.views.refusing import marked_refused
@@ -52,7 +52,7 @@ def _diagnose(request: HttpRequest) -> HttpResponse:
             # After the form is read, so that a refusal can hand the paste back.
             check_diagnosis_rate(request)
             inputs, text = received, typed_text(request)
-            outcome["has_files"] = len(received) > is_written(text)
+            outcome["has_files"] = len(received) > has_text(text)
             if outcome["has_files"] and _is_example(text):
                 # Left in the box, its failure would be taken for one in the visitor's files.
                 inputs, outcome["text"] = received[1:], ""

@@ -61,8 +61,8 @@ def _read_stated_ranks(job: Job) -> None:
         if rank is not None and rank < MOST_RANKS and (hit.kind != "member" or size in (None, largest)):
             _fill(hit, Origin(rank, None, hit.values.get("host"), whole_number(hit.values.get("pid"))))
     for hit in job.found("exception"):
-        if spawned := _SPAWNED.findall("\n".join([line.text for line in hit.before])):
-            _fill(hit, Origin(local_rank=int(spawned[-1])))
+        if spawned := [found for line in hit.before if (found := _SPAWNED.search(line.text))]:
+            _fill(hit, Origin(local_rank=int(spawned[-1][1])))
         # A logger labels only the first line of the traceback that it prints.
         for line in opening(hit)[-1:]:
             if "[rank" not in line.text:

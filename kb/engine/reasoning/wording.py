@@ -108,7 +108,8 @@ def _best_lines(hits: list[Hit], blame: Blame) -> list[Hit]:
     speakers: dict[tuple[object, ...], Hit] = {}
     for hit in (*hits[:_HITS_TRIED], *hits[_HITS_TRIED:][-_HITS_TRIED:]):
         if len(wordings) < _MOST_EVIDENCE:
-            wordings.setdefault(hit.text[hit.start : hit.start + 60].encode().translate(None, _NUMERALS), hit)
+            opening = hit.text[hit.start : hit.start + 60].encode("utf-8", "replace")
+            wordings.setdefault(opening.translate(None, _NUMERALS), hit)
         speakers.setdefault((rank_or_stand_in(hit), hit.origin.host, hit.origin.pid), hit)
     own = islice((hit for hit in hits if blame.includes(rank_or_stand_in(hit))), 1) if blame.ranks else ()
     chosen = dict.fromkeys([*own, *wordings.values(), *list(speakers.values())[:3], *hits[:2]])

@@ -13,9 +13,9 @@ SERVICE_PREFIX = (
 
 
 class _Field:
-    """The ways in which a line can give one value, each under a word that it holds.
+    """The ways in which a line can give one value, each keyed by a text that all its matches contain.
 
-    `re` would try every way at every character. Without any of the words, only `at_start` can match.
+    `re` would try every way at every character. Without any of those texts, only `at_start` can match.
     """
 
     def __init__(self, ways: dict[str, str], at_start: str = "") -> None:

@@ -16,7 +16,8 @@ _CODE = re.compile(
 _SIGNS_OF_CODE = ("    ", "raise ", "except ", "assert ", "TORCH_CHECK", "WARN(", 'f"', "│", "-> ")
 _MESSAGE = re.compile(r"\w(?:Error|Exception): \S|NCCL WARN ")
 # What the reasoning needs from a traceback; the rest is not worth its memory.
-# `re` searches several times as fast when every choice opens with a plain character.
+# `re` searches several times as fast when every choice opens with a plain character, so the
+# look-behind stands in for "^Process".
 _TRACEBACK_LINE = re.compile(
     r"File \S.*(?:, line |:)\d|\.py:\d+ in |Traceback|During handling of|Exception ignored|Logging error"
     r"|direct cause of|terminated with the following|Exception in thread|Process(?<!.Process) \w+-\d|Cell In"

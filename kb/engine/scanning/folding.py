@@ -28,7 +28,6 @@ class LineSort:
     def __init__(self, patterns: list[Pattern]) -> None:
         self.matcher = LineMatcher(patterns)
         self.may_end_attempt = any(each.marker and each.marker.may_end_attempt for each in patterns)
-        self.slugs = {each.kind.partition(":")[2] for each in patterns if not each.marker}
         # Kinds that a quotation of source code can imitate.
         self.messages = {
             each.kind for each in patterns if not each.marker or each.kind in ("exception", "suspicious")

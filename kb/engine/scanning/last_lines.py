@@ -1,6 +1,6 @@
 """Lines so common that only the last of each segment is kept. The scan says only which blocks hold one."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from kb.engine.patterns import compiled
 from kb.engine.scanning.context import add_context
@@ -16,8 +16,9 @@ class LastLines:
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self._patterns = patterns
         self.ids = {index for index, each in enumerate(patterns) if each.marker and each.marker.last_only}
-        # By pattern: the window at hand, with an offset that no match ends before; and the last earlier one.
+        # The patterns in the window at hand, each with an offset that none of its matches ends before.
         self._current: dict[int, tuple[Window, int]] = {}
+        # The same for the last earlier window that held each: a segment can end before its next match.
         self._earlier: dict[int, tuple[Window, int]] = {}
         self._segment_start = 0
 
@@ -25,12 +26,9 @@ class LastLines:
         self._earlier |= self._current
         self._current = {index: (window, offset) for offset, index in matches if index in self.ids}
 
-    def end_segment(self, end: int, file: Origin, failures: Container[str]) -> Iterator[Hit]:
-        """`failures` are the slugs of the pages matched so far: only those can have been cancelled."""
+    def end_segment(self, end: int, file: Origin) -> Iterator[Hit]:
         for index in self._earlier | self._current:
             pattern = self._patterns[index]
-            if pattern.kind.startswith("cancel:") and pattern.kind.removeprefix("cancel:") not in failures:
-                continue
             for window, offset in filter(None, (self._current.get(index), self._earlier.get(index))):
                 if window.order + offset <= end + 1 and (line := self._last_line(pattern, window, end)):
                     order, number = window.order + line.start, window.number(line.start)

@@ -174,7 +174,7 @@ _STAGES = (
         before=12,
         last_only=True,
     ),
-    _marker("collective-launched", r": opCount 0*[1-9a-f]", last_only=True),
+    _marker("collective-launched", _info(r"\w+: opCount 0*[1-9a-f]"), last_only=True),
     _marker(
         "finished",
         r"exits successfully|Out of bounds values : 0 OK|worker group successfully finished",

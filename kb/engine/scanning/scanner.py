@@ -155,8 +155,7 @@ class _Scanner:
         return not is_code
 
     def _end_segment(self, end: int) -> None:
-        failures = {slug for sort in self._sorts.values() for slug in sort.slugs}
-        last_lines = list(self._last_lines.end_segment(end, self._file.origin, failures))
+        last_lines = list(self._last_lines.end_segment(end, self._file.origin))
         self.seen.hits += last_lines
         if self._start_up.is_over(last_lines):
             self.seen.hits += self._start_up.release_facts(self._file.origin)

@@ -21,7 +21,7 @@ class StartUp:
         self.last_stage = -1
 
     def hold(self, line: Held) -> list[Held]:
-        """Takes the last stage line. Gives back the earlier ones if they have come to pin too much memory."""
+        """`last_stage` must be this line's. Gives back the earlier lines if they now pin too much memory."""
         is_too_long = self.last_stage - self._first_held > _MOST_BYTES_HELD
         released = self.release() if is_too_long else []
         if not self._held:

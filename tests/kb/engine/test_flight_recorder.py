@@ -33,7 +33,7 @@ WAITING = [entry(1), entry(2, state="scheduled")]
 
 
 @pytest.mark.parametrize("write", [pickle.dumps, json.dumps])
-@pytest.mark.parametrize("odd", [{"op": "broadcast"}, {"size": 9}])
+@pytest.mark.parametrize("odd", [{"op": "broadcast"}, {"size": 9}, {"op": "half a pair \ud800"}])
 def test_first_disagreement_names_the_odd_rank(write, odd):
     diagnosis = dumps({0: WAITING, 1: WAITING, 2: [entry(1), entry(2, **odd)], 3: WAITING}, write)
     assert (slugs(diagnosis), diagnosis.culprit_ranks) == (["collective-mismatch"], (2,))

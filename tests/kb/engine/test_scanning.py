@@ -201,3 +201,10 @@ class TestALargeJobsStartUp:
 
     def test_gives_every_ranks_stage_when_no_step_follows(self, started):
         assert finding(of(started), "hang-at-first-collective").count == 256
+
+
+def test_recovery_line_names_its_rank_though_there_was_nothing_to_recover_from():
+    connected = (
+        "[default0]:[rank8]:[I socket.cpp:787] [c10d] The client socket has connected to [node1]:29500"
+    )
+    assert of(connected, "[default1]:ValueError: bad batch", failed(-9, 1, 55)).culprit_ranks == (9,)
