@@ -51,6 +51,7 @@ def typed_text(request: HttpRequest) -> str:
     """What is in the paste box; empty if the form could not be read."""
     if not hasattr(request, "_post"):
         return ""
+    # Kept on the request, as a view asks several times and a paste can be large.
     if "typed_text" not in vars(request):
         # A browser sends each line feed of a text area as CRLF.
         vars(request)["typed_text"] = request.POST.get("log", "").replace("\r\n", "\n")
