@@ -13,6 +13,8 @@ from waitress.utilities import RequestEntityTooLarge
 
 from kb import refusals
 
+_MOST_BUFFERED = 3 * 2**19
+
 
 class CannotListen(Exception):
     """The message says why, and what to try."""
@@ -45,6 +47,9 @@ def make_server(application: Any, listener: socket.socket) -> Any:
         connection_limit=500,
         asyncore_use_poll=True,
         recv_bytes=2**20,
+        # Past these a body goes through a temporary file, which a paste of a megabyte is spared.
+        inbuf_overflow=_MOST_BUFFERED,
+        outbuf_overflow=_MOST_BUFFERED,
         # Refusing unread closes the connection, and many clients then show no answer. So a body that is
         # only somewhat too large is taken in, and refused by the view.
         max_request_body_size=2 * max(settings.UPLOAD_LIMIT, settings.PASTE_LIMIT) + 64 * 2**20,

@@ -24,12 +24,6 @@ def unlinked_sentence(text: str) -> SafeString:
     return markup.render_sentence(text, links=False)
 
 
-@register.filter
-def in_textarea(text: str) -> SafeString:
-    """Only these two characters mean anything there. Full escaping takes four times as long on a paste."""
-    return SafeString(text.replace("&", "&amp;").replace("<", "&lt;"))
-
-
 @register.simple_tag
 @lru_cache(maxsize=2048)
 def entry_item(entry: Page | Variable, brief: bool = False) -> SafeString:

@@ -16,10 +16,20 @@ from kb.engine.reading.model import Input
 from kb.example_logs import EXAMPLES, example_log
 from kb.knowledge import site_catalogue
 from kb.reports.sharing import check_report_rate, redirect_to_report, share
-from kb.submissions import announce, diagnose_within_limits, has_text, is_ticked, received_logs, typed_text
+from kb.submissions import (
+    announce,
+    diagnose_within_limits,
+    has_typed_text,
+    is_ticked,
+    received_logs,
+    typed_bytes,
+    typed_text,
+)
 from kb.throttling import check_diagnosis_rate
 from kb.views.pages import grouped_pages
 from kb.views.refusing import marked_refused
+
+_PLACE_OF_PASTE = b"<!-- paste -->"
 
 
 # An expired token would lose a paste. Diagnosing changes nothing, and `share` turns other sites away.
@@ -42,7 +52,16 @@ def render_paste_box(request: HttpRequest, context: dict[str, Any]) -> HttpRespo
         response = render(request, "kb/_outcome.html", context)
     else:
         response = render(request, "kb/home.html", _form_context() | context)
+        response.content = _with_paste(response.content, context.get("text", b""))
     return marked_refused(response, context.get("refusal"))
+
+
+def _with_paste(page: bytes, text: str | bytes) -> bytes:
+    """A template would copy a large paste at every level of nesting, and then encode it again."""
+    before, after = page.split(_PLACE_OF_PASTE, 1)
+    typed = text.encode() if isinstance(text, str) else text
+    # Only these two characters mean anything in a text area.
+    return b"".join((before, typed.replace(b"&", b"&amp;").replace(b"<", b"&lt;"), after))
 
 
 def _diagnose(request: HttpRequest) -> HttpResponse:
@@ -51,9 +70,9 @@ def _diagnose(request: HttpRequest) -> HttpResponse:
         with received_logs(request) as received:
             # After the form is read, so that a refusal can hand the paste back.
             check_diagnosis_rate(request)
-            inputs, text = received, typed_text(request)
-            outcome["has_files"] = len(received) > has_text(text)
-            if outcome["has_files"] and _is_example(text):
+            inputs = received
+            outcome["has_files"] = len(received) > has_typed_text(request)
+            if outcome["has_files"] and _is_example(typed_text(request)):
                 # Left in the box, its failure would be taken for one in the visitor's files.
                 inputs, outcome["text"] = received[1:], ""
             if is_ticked(request, "share") or is_ticked(request, "share_result"):
@@ -69,7 +88,7 @@ def _diagnose(request: HttpRequest) -> HttpResponse:
         nothing_came = refusal.status == 400 and not outcome
         outcome = {"refusal": _files_missing() if nothing_came and _shares_files(request) else refusal}
     outcome["hide_hosts"] = is_ticked(request, "hide_hosts")
-    return render_paste_box(request, {"text": typed_text(request), **outcome})
+    return render_paste_box(request, {"text": typed_bytes(request), **outcome})
 
 
 def _share(request: HttpRequest, inputs: list[Input], *, has_files: bool) -> HttpResponse:
