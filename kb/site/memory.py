@@ -14,18 +14,24 @@ def tune_memory() -> None:
     gc.freeze()
     # A diagnosis makes many thousands of objects that all live until it ends.
     gc.set_threshold(20_000)
-    # It is only a gain in speed, so a Python without ctypes or a libc without mallopt goes without.
+    # glibc would return each freed block of a log to the kernel, and fault the next in page by page.
+    _ask_glibc("mallopt", _M_MMAP_THRESHOLD, _LARGEST_REUSED)
+    _ask_glibc("mallopt", _M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
+    # Python's threads take turns anyway, so they may as well share memory that is already mapped.
+    _ask_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def collect() -> None:
+    """Frees what only reference cycles hold, and returns it to the system."""
+    gc.collect()
+    # By itself, glibc returns only what is free at the top of its heap.
+    _ask_glibc("malloc_trim", 0)
+
+
+def _ask_glibc(function: str, *arguments: int) -> None:
+    """Nothing depends on it, so a Python without ctypes or another libc goes without."""
     if sys.platform == "linux":
         with suppress(ImportError, OSError, AttributeError):
-            _keep_freed_memory()
+            import ctypes
 
-
-def _keep_freed_memory() -> None:
-    import ctypes
-
-    mallopt = ctypes.CDLL(None).mallopt
-    # glibc would return each freed block of a log to the kernel, and fault the next in page by page.
-    mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
-    mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_FREE)
-    # Python's threads take turns anyway, so they may as well share memory that is already mapped.
-    mallopt(_M_ARENA_MAX, 1)
+            getattr(ctypes.CDLL(None), function)(*arguments)

@@ -38,8 +38,8 @@ def start(folder, *arguments, **variables):
 
 
 @contextmanager
-def serving(folder, *arguments):
-    with start(folder, "--port", "0", *arguments) as process:
+def serving(folder, *arguments, **variables):
+    with start(folder, "--port", "0", *arguments, **variables) as process:
         try:
             first_line = process.stdout.readline()
             found = re.search(r"http://127\.0\.0\.1:(\d+)/", first_line)
@@ -127,3 +127,18 @@ def test_a_bad_setting_stops_the_start_with_one_line(folder):
         (line,) = process.stdout.read().splitlines()
     assert process.returncode != 0
     assert "RANKDOCTOR_PASTE_LIMIT is 'plenty'" in line
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_large_pastes_do_not_pile_up_in_memory(tmp_path):
+    typed = ("an ordinary line of output █\r\n" * 300_000).encode()
+    form = b'--edge\r\nContent-Disposition: form-data; name="log"\r\n\r\n' + typed + b"\r\n--edge--\r\n"
+    as_form = {"Content-Type": "multipart/form-data; boundary=edge"}
+    resident = []
+    with serving(tmp_path, RANKDOCTOR_SERVER_THREADS="4") as (process, port):
+        for _ in range(18):
+            assert fetch(port, "/api/v1/diagnose", form, as_form)[0] == 200
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            resident.append(1024 * int(re.search(r"VmRSS:\s+(\d+)", status)[1]))
+    # Each paste that stayed would add three times its size.
+    assert max(resident[6:]) - max(resident[:6]) < 10 * len(typed)
