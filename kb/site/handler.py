@@ -4,6 +4,7 @@ A request is in a reference cycle, so it keeps its paste until the garbage colle
 number of new objects, to which a paste of any size adds one.
 """
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
 
-from kb.site.memory import collect
+from kb.site.memory import return_freed_memory, with_room_for_calls
 
 _MOST_BYTES_UNCOLLECTED = 8 * 2**20
 
@@ -23,12 +24,17 @@ class CollectingHandler(WSGIHandler):
         self._counting = threading.Lock()
 
     def __call__(self, environ: Any, start_response: Any) -> Any:
-        response = super().__call__(environ, start_response)
         try:
             size = int(environ.get("CONTENT_LENGTH") or 0)
         except ValueError:
             size = 0
-        return _Response(response, partial(self._finished, size)) if size > 0 else response
+        if size <= 0:
+            return super().__call__(environ, start_response)
+        return self._handle_body(environ, start_response, size)
+
+    @with_room_for_calls
+    def _handle_body(self, environ: Any, start_response: Any, size: int) -> "_Response":
+        return _Response(super().__call__(environ, start_response), partial(self._finished, size))
 
     def _finished(self, size: int) -> None:
         with self._counting:
@@ -36,7 +42,10 @@ class CollectingHandler(WSGIHandler):
             if self._uncollected < _MOST_BYTES_UNCOLLECTED:
                 return
             self._uncollected = 0
-        collect()
+        gc.collect()
+        # What smaller requests have freed is soon used again.
+        if size >= _MOST_BYTES_UNCOLLECTED:
+            return_freed_memory()
 
 
 class _Response:

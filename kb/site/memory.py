@@ -2,10 +2,16 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_REUSED, _MOST_KEPT_FREE = 8 * 2**20, 32 * 2**20
+# In words. Just over a power of two, so the chunk is rounded up to nearly twice this.
+_LARGE_FRAME = 2**14 + 1
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def tune_memory() -> None:
@@ -21,11 +27,19 @@ def tune_memory() -> None:
     _ask_glibc("mallopt", _M_ARENA_MAX, 1)
 
 
-def collect() -> None:
-    """Frees what only reference cycles hold, and returns it to the system."""
-    gc.collect()
-    # By itself, glibc returns only what is free at the top of its heap.
+def return_freed_memory() -> None:
+    """By itself, glibc returns only what is free at the top of its heap."""
     _ask_glibc("malloc_trim", 0)
+
+
+def with_room_for_calls(function: _Function) -> _Function:
+    """Gives a function so large a frame that all its calls fit in the rest of that frame's chunk.
+
+    CPython keeps frames in chunks of 16 kB, and maps and unmaps one each time that a call crosses the edge.
+    Under Django's layers, a hot loop can lie on that edge.
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=_LARGE_FRAME)
+    return function
 
 
 def _ask_glibc(function: str, *arguments: int) -> None:

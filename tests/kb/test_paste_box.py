@@ -32,6 +32,11 @@ def test_leading_blank_lines_stay_and_are_counted(client):
     assert response.context["diagnosis"].headline.evidence[0].line == plain.headline.evidence[0].line + 2
 
 
+def test_a_progress_bar_s_returns_stay_in_a_paste(client):
+    typed = "1%|█\r2%|██\n" + LOG
+    assert in_the_box(client.post("/", {"log": typed.replace("\n", "\r\n")})) == typed
+
+
 def test_htmx_gets_the_result_alone(client):
     text = client.post("/", {"log": LOG}, headers={"HX-Request": "true"}).text
     assert 'id="verdict"' in text
@@ -100,7 +105,7 @@ def test_a_log_with_no_known_cause_says_so_and_what_to_do(client):
 
 
 def test_markup_in_a_paste_stays_text(client):
-    typed = LOG + "</textarea><script>alert(1)</script> &amp;\n"
+    typed = LOG + "</textarea><script>alert(1)</script> &amp; <!-- paste -->\n"
     response = client.post("/", {"log": typed})
     assert "<script>alert" not in response.text
     assert in_the_box(response) == typed

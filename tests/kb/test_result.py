@@ -1,5 +1,6 @@
 """The result's template and the picture of the job, on diagnoses built by hand."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -119,6 +120,13 @@ def test_a_large_job_is_mapped_whole_under_a_close_up_of_the_culprit():
     assert [cell.rank for row in picture.mapped for cell in row.cells] == list(range(1024))
     assert picture.numbered[0].host == "gpu-088"
     assert sum(count for _, _, count in picture.legend) == 1024
+
+
+def test_each_mapped_rank_has_its_own_title_whatever_its_note_holds(shown):
+    states = tuple(replace(state, note=f'"<\n{state.rank}') for state in job(128))
+    html = shown(replace(full_diagnosis(), job=states))
+    titles = re.findall(r'<i class="rank \w+" title="Rank (\d+) [^"]*&quot;&lt; (\d+)"></i>', html)
+    assert titles == [(str(rank), str(rank)) for rank in range(128)]
 
 
 def test_a_huge_job_draws_a_bounded_map_that_holds_the_culprit():

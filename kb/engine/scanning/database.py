@@ -5,6 +5,7 @@ import threading
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -72,9 +73,7 @@ class PatternSet:
     databases: tuple[Database, ...]
 
     def scan(self, data: bytes) -> list[tuple[int, int]]:
-        matches = [match for database in self.databases for match in database.scan(data)]
-        matches.sort()
-        return matches
+        return sorted(chain.from_iterable(database.scan(data) for database in self.databases))
 
 
 _by_catalogue: WeakKeyDictionary[Catalogue, PatternSet] = WeakKeyDictionary()
