@@ -19,6 +19,7 @@ from kb.engine.reading.model import Input, LimitExceeded, Limits, UnreadableInpu
 from kb.knowledge import site_catalogue
 from kb.refusals import Refusal
 from kb.signals import diagnosed
+from kb.site.handler import content_length
 from kb.throttling import turn_for
 from kb.uploads import LogCollector, spooled_input
 
@@ -34,7 +35,7 @@ def received_logs(request: HttpRequest, *, raw_body: bool = False) -> Iterator[l
     Raises `Refusal`. Nothing may have read `request.POST` yet, so the view must be exempt from the CSRF
     middleware. The inputs can be opened any number of times until the block ends.
     """
-    size = _content_length(request)
+    size = content_length(request.META)
     with turn_for(size), SpooledTemporaryFile(_IN_MEMORY) as spool:
         try:
             if raw_body and request.content_type != "multipart/form-data":
@@ -105,13 +106,6 @@ def _with_line_feeds(typed: bytes) -> bytes:
     """A browser sends each line feed of a text area as CRLF. Other clients may send a progress bar's CR."""
     # Replacing one byte is ten times as fast as replacing two.
     return typed.replace(b"\r\n", b"\n") if _LONE_RETURN.search(typed) else typed.replace(b"\r", b"")
-
-
-def _content_length(request: HttpRequest) -> int:
-    try:
-        return int(request.META.get("CONTENT_LENGTH") or 0)
-    except ValueError:
-        return 0
 
 
 def _body(request: HttpRequest, spool: IO[bytes], size: int) -> list[Input]:

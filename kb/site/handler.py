@@ -6,7 +6,7 @@ number of new objects, to which a paste of any size adds one.
 
 import gc
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,13 @@ from kb.site.memory import return_freed_memory, with_room_for_calls
 _MOST_BYTES_UNCOLLECTED = 8 * 2**20
 
 
+def content_length(environ: Mapping[str, Any]) -> int:
+    try:
+        return int(environ.get("CONTENT_LENGTH") or 0)
+    except ValueError:
+        return 0
+
+
 class CollectingHandler(WSGIHandler):
     def __init__(self) -> None:
         super().__init__()
@@ -24,11 +31,7 @@ class CollectingHandler(WSGIHandler):
         self._counting = threading.Lock()
 
     def __call__(self, environ: Any, start_response: Any) -> Any:
-        try:
-            size = int(environ.get("CONTENT_LENGTH") or 0)
-        except ValueError:
-            size = 0
-        if size <= 0:
+        if (size := content_length(environ)) <= 0:
             return super().__call__(environ, start_response)
         return self._handle_body(environ, start_response, size)
 

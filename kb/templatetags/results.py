@@ -99,17 +99,13 @@ def map_rows(rows: Sequence[Row]) -> SafeString:
 
 def _map_row(row: Row) -> str:
     host = escape(printable(row.host or ""))
-    statuses = _each_escaped([cell.status for cell in row.cells])
-    titles = _each_escaped([cell.description for cell in row.cells])
-    cells = "".join(map('<i class="rank {}" title="{}"></i>'.format, statuses, titles))
+    cells = "".join(
+        f'<i class="rank {escape(cell.status)}" title="{escape(printable(cell.description))}"></i>'
+        for cell in row.cells
+    )
     name = f'<span class="host" title="{host} {row.span}"><bdi>{host or f"ranks {row.span}"}</bdi></span>'
     opening = '<div class="has-culprit">' if row.has_culprit else "<div>"
     return f'{opening}{name}<span class="cells">{cells}</span></div>'
-
-
-def _each_escaped(texts: list[str]) -> list[str]:
-    """In one call, since most of its cost is the call's. No printable text holds a line feed."""
-    return escape("\n".join(map(printable, texts))).split("\n")
 
 
 def _excerpt(

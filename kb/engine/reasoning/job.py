@@ -139,8 +139,7 @@ def rank_or_stand_in(hit: Hit) -> int | None:
 
 
 def ranks_of(hits: Iterable[Hit]) -> set[int]:
-    origins = [hit.origin for hit in hits]
-    return {rank for at in origins if (rank := at.local_rank if at.rank is None else at.rank) is not None}
+    return {rank for hit in hits if (rank := rank_or_stand_in(hit)) is not None}
 
 
 def whole_number(text: str | None) -> int | None:

@@ -47,13 +47,16 @@ class LineSort:
         self._said: set[tuple[bytes, bytes]] = set()
         self.folds: dict[bytes, Fold] = {}
         self.kept_in_segment = 0
-        self.can_wait = False
         self._by_process: dict[bytes, int] = {}
         self._unnamed_left = max(
             each.marker.most if each.marker else _KEPT_OF_A_PAGE_UNNAMED for each in patterns
         )
         is_minor = all(each.kind == "suspicious" for each in patterns)
         self._named_left = self._unnamed_left if is_minor else _KEPT_FROM_NAMED_PROCESSES
+
+    @property
+    def can_wait(self) -> bool:
+        return self._is_start_up and self.kept_in_segment >= _KEPT_OF_A_SMALL_JOB
 
     def is_old_news(self, process: bytes, message: bytes) -> bool:
         """Whether a large job's host has already said just this of its start-up."""
@@ -82,7 +85,6 @@ class LineSort:
         else:
             self._unnamed_left -= 1
         self.kept_in_segment += 1
-        self.can_wait = self._is_start_up and self.kept_in_segment >= _KEPT_OF_A_SMALL_JOB
         return True
 
     def end_segment(self) -> None:
@@ -90,4 +92,3 @@ class LineSort:
         self._said.clear()
         self._by_process.clear()
         self.kept_in_segment = 0
-        self.can_wait = False
